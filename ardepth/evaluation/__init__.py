@@ -1,0 +1,1 @@
+"""The evaluation protocol: generated scenes, real frames, observation patterns and metrics."""

@@ -1,0 +1,57 @@
+"""Frames with true depth and priors, and folders of them saved as `<subset>/<frame>.npz`."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ardepth.inputs import PriorKind
+
+
+class Prior(NamedTuple):
+    """A model's prediction, as the model saved it."""
+
+    values: np.ndarray
+    kind: PriorKind
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """One view with its true depth."""
+
+    name: str  # "<subset>/<frame>"
+    depth: np.ndarray  # (H, W) float32 metres along the optical axis; 0 means none
+    intrinsics: np.ndarray  # (3, 3), with the first pixel's centre at (0, 0)
+    priors: dict[str, Prior]  # by model name
+    rgb: np.ndarray | None = None  # (H, W, 3) uint8
+
+
+def default_intrinsics(shape: tuple[int, ...]) -> np.ndarray:
+    """A centred camera whose focal length is 0.8 of the longer side."""
+    height, width = shape
+    focal = 0.8 * max(shape)
+    return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+
+
+def load_frame(path: Path) -> Frame:
+    """Reads `depth`, and any of `rgb`, `K` and `<kind>_prior_<model>`, from an .npz file."""
+    with np.load(path) as arrays:
+        depth = arrays["depth"].astype(np.float32)
+        priors = {
+            match[2]: Prior(arrays[key], cast(PriorKind, match[1]))
+            for key in arrays
+            if (match := re.fullmatch(r"(depth|disparity|log)_prior_(.+)", key))
+        }
+        intrinsics = arrays.get("K", default_intrinsics(depth.shape))
+        return Frame(f"{path.parent.name}/{path.stem}", depth, intrinsics, priors, arrays.get("rgb"))
+
+
+def load_frames(folder: Path) -> Iterator[Frame]:
+    """Every `<subset>/<frame>.npz` under `folder`, in name order."""
+    paths = sorted(folder.glob("*/*.npz"))
+    if not paths:
+        raise ValueError(f"{folder}: no <subset>/<frame>.npz file found")
+    return map(load_frame, paths)

@@ -1,0 +1,45 @@
+"""Errors of a depth map against the truth. In both, 0 means no depth."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def absrel(depth: ArrayLike, truth: np.ndarray, scored: np.ndarray) -> float:
+    """Mean |depth − truth| / truth over `scored`. A pixel left without depth counts as 1."""
+    return float(np.mean(np.abs(np.asarray(depth)[scored] / truth[scored] - 1)))
+
+
+def mae(depth: ArrayLike, truth: np.ndarray, scored: np.ndarray) -> float:
+    """Mean |depth − truth| over `scored`, in the truth's units."""
+    return float(np.mean(np.abs(np.asarray(depth)[scored] - truth[scored])))
+
+
+def normals(depth: ArrayLike, intrinsics: np.ndarray) -> np.ndarray:
+    """(3, H, W) unit normals that face the camera, from central differences of the 3-D points.
+
+    They are NaN on the outer ring, and where the pixel or one of its four neighbours has no depth.
+    """
+    z = np.asarray(depth, np.float32)
+    z = np.pad(np.where(z > 0, z, np.nan), 1, constant_values=np.nan)
+    (fx, _, cx), (_, fy, cy) = intrinsics[:2].astype(np.float32)
+    west, east, north, south = z[1:-1, :-2], z[1:-1, 2:], z[:-2, 1:-1], z[2:, 1:-1]
+    # The cross product of the two differences, divided by the positive (east + west)(south + north).
+    nx, ny = fx * (east - west) / (east + west), fy * (south - north) / (south + north)
+    rows, columns = (np.arange(n, dtype=np.float32) for n in nx.shape)
+    nz = 0 * z[1:-1, 1:-1] - 1 - nx * ((columns - cx) / fx) - ny * ((rows - cy) / fy)[:, None]
+    return np.stack([nx, ny, nz]) / np.sqrt(nx * nx + ny * ny + nz * nz)
+
+
+def normal_angles(
+    depth: ArrayLike, truth: np.ndarray, scored: np.ndarray, intrinsics: np.ndarray
+) -> np.ndarray:
+    """Degrees between the two maps' normals, at the `scored` pixels where both have one."""
+    difference = normals(depth, intrinsics) - normals(truth, intrinsics)
+    chord = np.sqrt(np.einsum("chw,chw->hw", difference, difference)[scored])
+    return np.degrees(2 * np.arcsin(np.minimum(chord[np.isfinite(chord)] / 2, 1)))
+
+
+def nmed(depth: ArrayLike, truth: np.ndarray, scored: np.ndarray, intrinsics: np.ndarray) -> float:
+    """The median of `normal_angles`; NaN if there is none."""
+    angles = normal_angles(depth, truth, scored, intrinsics)
+    return float(np.median(angles)) if angles.size else np.nan

@@ -1,0 +1,84 @@
+"""Observation patterns: which measurements a method gets, and where it is scored."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+GRID_STRIDE = 7.5
+
+
+class Observation(NamedTuple):
+    """Measurements drawn from true depth."""
+
+    sparse: np.ndarray  # (H, W) float32; 0 means none
+    scored: np.ndarray  # (H, W) mask of held-out pixels with true depth
+
+
+# A pattern maps true depth to its measurements and the region that it is scored in.
+Pattern = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarray | bool]]
+
+
+def cell_means(truth: np.ndarray, stride: float = GRID_STRIDE) -> np.ndarray:
+    """The mean true depth of each grid cell, at the cell's centre if the truth is known there."""
+    sums, counts, centres = truth.astype(np.float64), (truth > 0).astype(np.int32), []
+    for axis, size in enumerate(truth.shape):
+        cells = max(round(size / stride), 1)
+        starts = -(-np.arange(cells) * size // cells)  # pixel y lies in cell y·cells // size
+        sums, counts = (np.add.reduceat(a, starts, axis) for a in (sums, counts))
+        centres.append(((np.arange(cells) + 0.5) * size / cells).astype(int))
+    sparse = np.zeros(truth.shape, np.float32)
+    sparse[np.ix_(*centres)] = sums / np.maximum(counts, 1)
+    return sparse * (truth > 0)
+
+
+def random_points(truth: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` pixels of the truth, or all of them if it has fewer."""
+    known = np.flatnonzero(truth > 0)
+    chosen = rng.choice(known, min(count, known.size), replace=False)
+    sparse = np.zeros(truth.shape, np.float32)
+    sparse.flat[chosen] = truth.flat[chosen]
+    return sparse
+
+
+def corrupt(
+    sparse: np.ndarray, rng: np.random.Generator, noise: float = 0.01, outliers: float = 0.05
+) -> np.ndarray:
+    """Relative Gaussian `noise` on all measurements, and a share of them off by e^±(0.3 to 1)."""
+    index = np.flatnonzero(sparse)
+    factor = 1 + noise * rng.standard_normal(index.size)
+    wrong = rng.choice(index.size, round(outliers * index.size), replace=False)
+    factor[wrong] *= np.exp(rng.choice([-1, 1], wrong.size) * rng.uniform(0.3, 1, wrong.size))
+    noisy = sparse.copy()
+    noisy.flat[index] *= factor
+    return noisy
+
+
+def _middle(shape: tuple[int, ...]) -> np.ndarray:
+    height, width = shape
+    mask = np.zeros(shape, bool)
+    mask[height // 4 : height - height // 4, width // 4 : width - width // 4] = True
+    return mask
+
+
+def _without(sparse: np.ndarray, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return sparse * ~region, region
+
+
+PATTERNS: dict[str, Pattern] = {
+    "grid": lambda truth, rng: (cell_means(truth), True),
+    "central": lambda truth, rng: _without(cell_means(truth), _middle(truth.shape)),
+    "outer": lambda truth, rng: _without(cell_means(truth), ~_middle(truth.shape)),
+    "random500": lambda truth, rng: (random_points(truth, 500, rng), True),
+    "noisy500": lambda truth, rng: (corrupt(random_points(truth, 500, rng), rng), True),
+}
+PAPER_PATTERNS = ("grid", "central", "outer")
+MAIN_PATTERNS = (*PAPER_PATTERNS, "random500", "noisy500")
+
+
+def observe(truth: np.ndarray, pattern: str, *, seed: int = 0) -> Observation:
+    """Draws one of PATTERNS from true depth, in which 0 means none. Anchors are never scored."""
+    if pattern not in PATTERNS:
+        raise ValueError(f"pattern must be one of {tuple(PATTERNS)}, not {pattern!r}")
+    sparse, region = PATTERNS[pattern](truth, np.random.default_rng(seed))
+    return Observation(sparse, (truth > 0) & (sparse == 0) & region)

@@ -1,0 +1,63 @@
+"""Checks at the public entry points, and what counts as a measurement or a prediction."""
+
+from typing import Any, Literal, get_args
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+PriorKind = Literal["auto", "depth", "disparity", "log"]
+
+
+def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
+    """The named maps in float32, then `valid` as booleans or None, all of one (H, W) shape."""
+    arrays = {name: _as_real(name, value, np.float32) for name, value in maps.items()}
+    if valid is not None:
+        arrays["valid"] = _as_real("valid", valid, np.bool_)
+    shapes = ", ".join(f"{name} is {array.shape}" for name, array in arrays.items())
+    try:
+        chex.assert_rank(list(arrays.values()), 2)
+        chex.assert_equal_shape(list(arrays.values()))
+        chex.assert_scalar_positive(min(array.size for array in arrays.values()))
+    except AssertionError:
+        raise ValueError(
+            f"maps must share one non-empty (height, width) shape, but {shapes}"
+        ) from None
+    return *(arrays[name] for name in maps), arrays.get("valid")
+
+
+def as_scalar(name: str, value: ArrayLike, low: float = 0.0, high: float = 1e6) -> Any:
+    """`value` in float32, checked to lie in [low, high] unless it is being traced."""
+    scalar = _as_real(name, value, np.float32)
+    traced = isinstance(scalar, jax.core.Tracer)
+    if scalar.ndim != 0 or not (traced or low <= float(scalar) <= high):
+        raise ValueError(f"{name} must be one number from {low:g} to {high:g}, not {value}")
+    return scalar
+
+
+def check_choice(name: str, value: str, choices: Any) -> None:
+    """Raises unless `value` is one of the `Literal` type `choices`."""
+    if value not in get_args(choices):
+        raise ValueError(f"{name} must be one of {get_args(choices)}, not {value!r}")
+
+
+def positive(values: Array) -> Array:
+    """Where a depth map holds a value: zero, negative and non-finite entries mean none."""
+    return (values > 0) & (values < jnp.inf)
+
+
+def restrict(mask: Array, valid: Array | None) -> Array:
+    """`mask` without the pixels that the caller's `valid` removes."""
+    return mask if valid is None else mask & valid
+
+
+def _as_real(name: str, value: Any, dtype: type) -> Any:
+    array = value if isinstance(value, jax.Array) else np.asanyarray(value)
+    if not (array.dtype.kind in "biu" or jnp.issubdtype(array.dtype, jnp.floating)):
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    if isinstance(array, np.ma.MaskedArray):
+        return array.astype(dtype).filled(False if dtype is np.bool_ else np.nan)
+    return array.astype(dtype, copy=False)

@@ -1,0 +1,1 @@
+"""The numerical core: pure JAX, with no input checks, I/O or plotting."""
