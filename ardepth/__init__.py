@@ -1,4 +1,4 @@
-"""Training-free depth completion: a monocular prior and sparse measurements in, metric depth out."""
+"""Training-free depth completion: a relative prior and sparse depth in, metric depth out."""
 
 from ardepth.pipeline import Completion, complete
 from ardepth.residual import Solution, solve_residual

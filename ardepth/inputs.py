@@ -55,9 +55,9 @@ def restrict(mask: Array, valid: Array | None) -> Array:
 
 
 def _as_real(name: str, value: Any, dtype: type) -> Any:
-    array = value if isinstance(value, jax.Array) else np.asanyarray(value)
+    array: Any = value if isinstance(value, jax.Array) else np.asanyarray(value)
     if not (array.dtype.kind in "biu" or jnp.issubdtype(array.dtype, jnp.floating)):
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
-    if isinstance(array, np.ma.MaskedArray):
+    if np.ma.isMaskedArray(array):
         return array.astype(dtype).filled(False if dtype is np.bool_ else np.nan)
     return array.astype(dtype, copy=False)

@@ -72,7 +72,7 @@ class Response(Reported):
 class Pairs(NamedTuple):
     """Prior and measurement at the anchors, padded to a fixed length with ones."""
 
-    index: Array  # flat pixel index
+    pixel: Array  # flat index
     used: Array
     prior: Array
     depth: Array

@@ -46,7 +46,9 @@ def load_frame(path: Path) -> Frame:
             if (match := re.fullmatch(r"(depth|disparity|log)_prior_(.+)", key))
         }
         intrinsics = arrays.get("K", default_intrinsics(depth.shape))
-        return Frame(f"{path.parent.name}/{path.stem}", depth, intrinsics, priors, arrays.get("rgb"))
+        return Frame(
+            f"{path.parent.name}/{path.stem}", depth, intrinsics, priors, arrays.get("rgb")
+        )
 
 
 def load_frames(folder: Path) -> Iterator[Frame]:

@@ -23,7 +23,7 @@ def normals(depth: ArrayLike, intrinsics: np.ndarray) -> np.ndarray:
     z = np.pad(np.where(z > 0, z, np.nan), 1, constant_values=np.nan)
     (fx, _, cx), (_, fy, cy) = intrinsics[:2].astype(np.float32)
     west, east, north, south = z[1:-1, :-2], z[1:-1, 2:], z[:-2, 1:-1], z[2:, 1:-1]
-    # The cross product of the two differences, divided by the positive (east + west)(south + north).
+    # The cross product of the two differences, over the positive (east + west)(south + north).
     nx, ny = fx * (east - west) / (east + west), fy * (south - north) / (south + north)
     rows, columns = (np.arange(n, dtype=np.float32) for n in nx.shape)
     nz = 0 * z[1:-1, 1:-1] - 1 - nx * ((columns - cx) / fx) - ny * ((rows - cy) / fy)[:, None]

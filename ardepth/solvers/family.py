@@ -58,7 +58,7 @@ def inverse_transform(z: ArrayLike, lam: ArrayLike) -> Array:
 @jax.jit
 def gain(prior: ArrayLike, depth: ArrayLike, lam: ArrayLike, alpha: ArrayLike) -> Array:
     """dD/dP = α (P/D)^(λ−1), with P and D in the units that α refers to."""
-    return log_gain(prior, depth, lam, alpha) * depth / prior
+    return log_gain(prior, depth, lam, alpha) * jnp.divide(depth, prior)
 
 
 @jax.jit

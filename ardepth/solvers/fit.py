@@ -17,7 +17,7 @@ from ardepth.solvers.levenberg import least_squares
 LAM_LIMIT = 10.0  # the cost has flat valleys along which an unbounded λ runs past ±100
 MARGIN_RANGE = (-50.0, 12.0)
 LEVEL_LIMIT = 20.0
-STARTS = (1.0, 0.0, -1.0, 5.0, -5.0)  # the fixed coordinates, and two for the minima far out
+STARTS = (1.0, 0.0, -1.0)
 BINS = 128
 
 

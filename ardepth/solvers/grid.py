@@ -14,7 +14,9 @@ class Edges(NamedTuple):
 
     def within(self, nodes: Array) -> "Edges":
         """The edges with both ends among `nodes`."""
-        return Edges(self.right * nodes * shift(nodes, 0, 1), self.down * nodes * shift(nodes, 1, 0))
+        return Edges(
+            self.right * nodes * shift(nodes, 0, 1), self.down * nodes * shift(nodes, 1, 0)
+        )
 
 
 def shift(x: Array, rows: int, columns: int) -> Array:

@@ -33,7 +33,7 @@ class Level(NamedTuple):
 
 def build_levels(edges: Edges, ground: Array) -> list[Level]:
     """The hierarchy for K, finest first. Boolean `edges` must join all adjacent nodes."""
-    levels = []
+    levels: list[Level] = []
     while True:
         inverse_diagonal, linked = materialise(_diagonal, edges, ground)
         weights = None if edges.right.dtype == bool else edges
@@ -56,7 +56,7 @@ def v_cycle(levels: list[Level], residual: Array) -> Array:
             jnp.zeros_like(residual),
         )
     x = materialise(_first_sweep, level, residual)
-    coarse_residual = materialise(pool, materialise(_residual_after_sweep, level, x))
+    coarse_residual = materialise(pool, materialise(_residual_after_sweep, level, level.kept, x))
     x = jnp.where(level.kept, x + unpool(v_cycle(coarser, coarse_residual), x.shape), x)
     x = materialise(_relax_black, level, residual, x)
     return materialise(_relax_red, level, residual, x)
@@ -80,9 +80,9 @@ def _first_sweep(level: Level, residual: Array) -> Array:
     return _relax_black(level, residual, level.inverse_diagonal * residual)
 
 
-def _residual_after_sweep(level: Level, x: Array) -> Array:
-    """Black nodes are solved exactly; red ones lack only what their neighbours have since gained."""
-    return jnp.where(level.kept & (_colour(x.shape) == 0), neighbour_sum(x, level.edges), 0)
+def _residual_after_sweep(level: Level, kept: Array, x: Array) -> Array:
+    """Black nodes are solved exactly; red ones lack only what their neighbours gained since."""
+    return jnp.where((_colour(x.shape) == 0) & kept, neighbour_sum(x, level.edges), 0)
 
 
 def _diagonal(edges: Edges, ground: Array) -> tuple[Array, Array]:

@@ -1,0 +1,51 @@
+"""`ardepth demo`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+import ardepth
+
+
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the results.")],
+    scene: Annotated[str, typer.Option(help="room, outdoor, thin or curved.")] = "room",
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the layout and the errors.")] = 0,
+) -> None:
+    """Complete a generated scene, print each stage's error and save a picture of the method."""
+    from ardepth.evaluation.metrics import absrel, mae, nmed
+    from ardepth.evaluation.patterns import observe
+    from ardepth.evaluation.scenes import generate_scene
+    from ardepth.viz.overview import draw_overview
+
+    frame = generate_scene(scene, (240, 320), seed=seed, lam=-2.0)
+    output.mkdir(parents=True, exist_ok=True)
+    prior = frame.priors["simulated"].values
+    sparse, scored = observation = observe(frame.depth, "random500", seed=seed)
+    affine = np.polynomial.Polynomial.fit(prior[sparse > 0], sparse[sparse > 0], 1)
+    paper = ardepth.complete(prior, sparse, method="paper")
+    stages = {
+        "Scale and shift in depth": affine(prior) * (prior > 0),
+        "1. Adaptive response": np.asarray(paper.calibrated),
+        "2. Residual spread from the anchors": np.asarray(paper.depth),
+    }
+
+    title = f"Generated {scene} scene with a simulated prior"
+    lam = float(paper.response.lam)
+    print(f"{title}: fitted λ = {lam:.2f}")
+    print(f"{'':38}AbsRel  MAE (m)  NMed (°)")
+    for name, depth in stages.items():
+        maps = depth, frame.depth, scored
+        print(f"{name:38}{absrel(*maps):.4f}{mae(*maps):9.4f}{nmed(*maps, frame.intrinsics):10.2f}")
+    responses: dict[str, Callable] = {
+        "scale and shift (λ = 1)": affine,
+        f"adaptive (λ = {lam:.2f})": paper.response,
+    }
+    figure = draw_overview(frame, prior, observation, responses, stages, title)
+    figure.savefig(output / "demo.png", dpi=100)
+    np.save(output / "simulated_prior.npy", prior)
+    np.save(output / "simulated_sparse.npy", sparse)
+    print(f"Saved demo.png, simulated_prior.npy and simulated_sparse.npy in {output}")

@@ -1,0 +1,1 @@
+"""Pictures, on matplotlib. Nothing here opens a window or changes global settings."""

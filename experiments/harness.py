@@ -1,0 +1,101 @@
+"""What the benchmarks share: their inputs, the peer, and side-by-side timing."""
+
+import importlib
+import sys
+import time
+import types
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import typer
+
+from ardepth.evaluation.frames import Frame, Prior, load_frames
+from ardepth.evaluation.patterns import MAIN_PATTERNS, observe
+from ardepth.evaluation.scenes import SCENES, generate_scene
+
+FramesOption = Annotated[Path | None, typer.Option(help="Real frames; else generated scenes.")]
+LdcmOption = Annotated[Path | None, typer.Option(help="A checkout of aigc3d/LDCM; needs PyTorch.")]
+OutOption = Annotated[Path, typer.Option(help="Folder for the per-image rows.")]
+RESULTS = Path("results")
+VGA = (480, 640)
+
+
+class Case(NamedTuple):
+    """One input."""
+
+    name: dict[str, str]
+    prior: Prior
+    sparse: np.ndarray
+
+
+def vga_cases(folder: Path | None, count: int) -> Iterator[Case]:
+    """The five main patterns on `count` frames of 480×640, spread evenly over those at hand."""
+    frames: list[Frame] = (
+        [frame for frame in load_frames(folder) if frame.depth.shape == VGA]
+        if folder
+        else [generate_scene(kind, VGA) for kind in SCENES]
+    )
+    for i in np.unique(np.linspace(0, len(frames) - 1, count).astype(int)):
+        model, prior = next(iter(frames[i].priors.items()))
+        for pattern in MAIN_PATTERNS:
+            sparse = observe(frames[i].depth * (prior.values > 0), pattern).sparse
+            yield Case({"frame": frames[i].name, "model": model, "pattern": pattern}, prior, sparse)
+
+
+def load_ldcm(checkout: Path) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """LDCM's `poisson_completion` with its README's settings: NumPy (depth prior, sparse) in."""
+    import torch
+
+    package = types.ModuleType("ldcm")  # its own __init__ would import the whole network
+    package.__path__ = [str(checkout / "ldcm")]
+    sys.modules["ldcm"] = package
+    poisson = importlib.import_module("ldcm.poisson_completion").poisson_completion
+    device = "cpu" if jax.default_backend() == "cpu" else "cuda"
+
+    @torch.inference_mode()
+    def run(prior: np.ndarray, sparse: np.ndarray) -> np.ndarray:
+        maps = (
+            torch.from_numpy(a).reshape(-1, 1, *a.shape[-2:]).to(device) for a in (sparse, prior)
+        )
+        depth = poisson(*maps, 4, 3.0, 5.0, 1e-5, [5000, 2000, 1000, 500])
+        return depth.cpu().numpy().reshape(sparse.shape)
+
+    return run
+
+
+def as_depth_prior(prior: Prior, sparse: np.ndarray) -> np.ndarray:
+    """A prior that a depth-affine method can use: a disparity is aligned, then inverted."""
+    if prior.kind == "depth":
+        return prior.values
+    line = np.polynomial.Polynomial.fit(prior.values[sparse > 0], 1 / sparse[sparse > 0], 1)
+    return (1 / np.maximum(line(prior.values), 0.1 / sparse.max())).astype(np.float32)
+
+
+def race(calls: Mapping[str, Callable[[], Any]], rounds: int = 3) -> dict[str, float]:
+    """Each call's median milliseconds, warm. They take turns, so that drift affects all alike."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for call in calls.values():
+        jax.block_until_ready(call())
+    for _ in range(rounds):
+        for name, call in calls.items():
+            turn_ends = time.perf_counter() + 0.15
+            while (start := time.perf_counter()) < turn_ends:
+                jax.block_until_ready(call())
+                times[name].append(time.perf_counter() - start)
+    return {name: 1e3 * float(np.median(values)) for name, values in times.items()}
+
+
+def geometric_mean(values: Any) -> float:
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def save_rows(rows: list[dict[str, Any]], out: Path, name: str) -> pd.DataFrame:
+    """Writes `<out>/<name>.csv`."""
+    table = pd.DataFrame(rows)
+    out.mkdir(parents=True, exist_ok=True)
+    table.to_csv(out / f"{name}.csv", index=False)
+    return table
