@@ -59,5 +59,5 @@ def _as_real(name: str, value: Any, dtype: type) -> Any:
     if not (array.dtype.kind in "biu" or jnp.issubdtype(array.dtype, jnp.floating)):
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     if np.ma.isMaskedArray(array):
-        return array.astype(dtype).filled(False if dtype is np.bool_ else np.nan)
+        return np.ma.filled(array.astype(dtype), False if dtype is np.bool_ else np.nan)
     return array.astype(dtype, copy=False)

@@ -86,7 +86,7 @@ def compare(case: harness.Case) -> list[dict[str, Any]]:
         "SciPy CG": (scipy_cg, watched_steps(scipy_cg)),
         "PyAMG + CG": (pyamg_cg, watched_steps(pyamg_cg)),
     }
-    calls = {name: partial(*solver) for name, solver in solvers.items()}
+    calls = {name: partial(run, steps) for name, (run, steps) in solvers.items()}
     times = harness.race(calls, rounds=2)
     return [
         case.name

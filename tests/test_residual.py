@@ -15,7 +15,7 @@ MASKS = {
     "islands": (ROWS % 13 > 0) & (COLUMNS % 11 > 0),
     "bridges": (COLUMNS % 20 > 0) | (ROWS == 61),
     "stripes": COLUMNS % 2 == 0,
-    "serpent": (ROWS % 2 == 0) | (COLUMNS == np.where(ROWS % 4 == 1, 0, SHAPE[1] - 1)),
+    "serpent": (ROWS % 2 == 0) | (np.where(ROWS % 4 == 1, 0, SHAPE[1] - 1) == COLUMNS),
     "chessboard": (ROWS + COLUMNS) % 2 == 0,
     "percolating": np.less(NOISE, 0.62),
     "whisker": (COLUMNS < 80) | ((ROWS == 60) & (COLUMNS < 82)) | (COLUMNS == 81),

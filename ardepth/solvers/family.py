@@ -58,10 +58,10 @@ def inverse_transform(z: ArrayLike, lam: ArrayLike) -> Array:
 @jax.jit
 def gain(prior: ArrayLike, depth: ArrayLike, lam: ArrayLike, alpha: ArrayLike) -> Array:
     """dD/dP = α (P/D)^(λ−1), with P and D in the units that α refers to."""
-    return log_gain(prior, depth, lam, alpha) * jnp.divide(depth, prior)
+    return log_gain(prior, depth, lam - 1, alpha)
 
 
 @jax.jit
 def log_gain(prior: ArrayLike, depth: ArrayLike, lam: ArrayLike, alpha: ArrayLike) -> Array:
     """The factor α (P/D)^λ of the response-gradient relation ∇log D = α (P/D)^λ ∇log P."""
-    return alpha * jnp.exp(lam * jnp.log(jnp.divide(prior, depth)))
+    return jnp.multiply(alpha, jnp.exp(lam * jnp.log(jnp.divide(prior, depth))))
