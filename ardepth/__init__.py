@@ -1,5 +1,7 @@
 """Training-free depth completion: a relative prior and sparse depth in, metric depth out."""
 
+from typing import Any
+
 from ardepth.pipeline import Completion, complete
 from ardepth.residual import Solution, solve_residual
 from ardepth.response import Response, fit_response
@@ -12,6 +14,7 @@ __all__ = [
     "Solution",
     "Status",
     "complete",
+    "explore",
     "fit_response",
     "gain",
     "inverse_transform",
@@ -19,3 +22,11 @@ __all__ = [
     "solve_residual",
     "transform",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "explore":  # on use, so that `import ardepth` does not load matplotlib
+        from ardepth.viz.explorer import explore
+
+        return explore
+    raise AttributeError(f"module 'ardepth' has no attribute {name!r}")
