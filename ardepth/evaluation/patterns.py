@@ -54,6 +54,38 @@ def corrupt(
     return noisy
 
 
+def scan_lines(truth: np.ndarray, rng: np.random.Generator, lines: int = 16) -> np.ndarray:
+    """Every second column of `lines` rings of a spinning LiDAR, curved away from the horizon."""
+    height, width = truth.shape
+    columns = np.arange(0, width, 2)
+    secant = np.hypot(1, (columns - width / 2) / (0.8 * max(height, width)))
+    elevations = ((np.arange(lines) + rng.uniform(0.25, 0.75)) / lines - 0.5) * height
+    rows = np.floor(height / 2 + np.outer(elevations, secant)).astype(int)
+    inside = (rows >= 0) & (rows < height)
+    hit = np.zeros(truth.shape, bool)
+    hit[rows[inside], np.broadcast_to(columns, rows.shape)[inside]] = True
+    return truth * hit
+
+
+def blobs(shape: tuple[int, ...], rng: np.random.Generator, count: int = 8) -> np.ndarray:
+    """A mask of `count` ellipses, whose radii are 5% to 15% of the image's sides."""
+    rows, columns = ((np.arange(n, dtype=np.float32) + 0.5) / n for n in shape)
+    mask = np.zeros(shape, bool)
+    for y, x, ry, rx in rng.uniform((0.1, 0.1, 0.05, 0.05), (0.9, 0.9, 0.15, 0.15), (count, 4)):
+        mask |= ((columns - x) / rx) ** 2 < 1 - ((rows[:, None] - y) / ry) ** 2
+    return mask
+
+
+def _cutoff(truth: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The grid, from a sensor whose range covers the nearest 70% of the pixels."""
+    far = truth > (np.quantile(truth[truth > 0], 0.7) if truth.any() else 0)
+    return cell_means(truth * ~far), far
+
+
+def _random(count: int) -> Pattern:
+    return lambda truth, rng: (random_points(truth, count, rng), True)
+
+
 def _middle(shape: tuple[int, ...]) -> np.ndarray:
     height, width = shape
     mask = np.zeros(shape, bool)
@@ -69,8 +101,14 @@ PATTERNS: dict[str, Pattern] = {
     "grid": lambda truth, rng: (cell_means(truth), True),
     "central": lambda truth, rng: _without(cell_means(truth), _middle(truth.shape)),
     "outer": lambda truth, rng: _without(cell_means(truth), ~_middle(truth.shape)),
-    "random500": lambda truth, rng: (random_points(truth, 500, rng), True),
+    "random500": _random(500),
     "noisy500": lambda truth, rng: (corrupt(random_points(truth, 500, rng), rng), True),
+    "random20": _random(20),
+    "random100": _random(100),
+    "random20000": _random(20_000),
+    "lidar": lambda truth, rng: (scan_lines(truth, rng), True),
+    "cutoff": _cutoff,
+    "holes": lambda truth, rng: _without(truth, blobs(truth.shape, rng)),
 }
 PAPER_PATTERNS = ("grid", "central", "outer")
 MAIN_PATTERNS = (*PAPER_PATTERNS, "random500", "noisy500")

@@ -1,0 +1,166 @@
+"""Training-free baselines. Each maps a prior and (H, W) measurements to depth, with 0 for none."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ardepth.evaluation.frames import Prior
+from ardepth.evaluation.neighbours import nearest_anchors
+from ardepth.solvers.cg import conjugate_gradient
+from ardepth.solvers.fusion import materialise
+from ardepth.solvers.grid import Edges, degree, neighbour_sum, shift
+from ardepth.solvers.multigrid import build_levels, v_cycle
+
+POISSON_ANCHOR_WEIGHT = 5.0
+POISSON_GRADIENT_LIMIT = 3.0
+
+
+def global_affine(prior: Prior, sparse: np.ndarray, lam: int) -> np.ndarray:
+    """Least squares in one coordinate: GMetric (`lam` = 1), GLog (0) or GDisp (−1).
+
+    Raises:
+        ValueError: if the slope, or the depth of any predicted pixel, is not positive.
+    """
+    if lam not in (1, 0, -1):
+        raise ValueError(f"lam must be 1, 0 or -1, not {lam}")
+    anchors, depths = _anchors(prior, sparse)
+    predicted = prior.predicted()
+    forward, back = (np.log, np.exp) if lam == 0 else (lambda x: x**lam,) * 2
+    x = forward(np.where(predicted, prior.as_depth(), np.float32(1)))
+    slope, offset = _line(x.ravel()[anchors], forward(depths))
+    if slope <= 0:
+        raise ValueError("the fitted slope is not positive")
+    aligned = np.where(predicted, slope * x + offset, np.float32(1))
+    if lam and aligned.min() <= 0:
+        raise ValueError("the fit gives some pixels a depth that is not positive")
+    return back(aligned) * predicted
+
+
+def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
+    """PriorDA's first stage: a line in disparity through each pixel's nearest anchors.
+
+    Anchors weigh 1/distance² and are kept. Where they share one prior value the result is their
+    mean, in place of the original's random jitter. A disparity that is not positive gives no depth.
+    """
+    anchors, depths = _anchors(prior, sparse)
+    disparity = prior.as_disparity().ravel()
+    q, y = disparity[anchors], (1 / depths).astype(np.float32)
+    depth = np.empty(sparse.size, np.float32)
+    for pixels, nearest, squared in nearest_anchors(anchors, sparse.shape, count):
+        weight = 1 / np.maximum(squared, np.float32(0.5))
+        weight /= weight.sum(0)
+        near_q, near_y = q[nearest], y[nearest]
+        origin = near_q[0].copy()  # so that equal priors have a variance of exactly 0
+        near_q -= origin
+        mean_q = np.einsum("kn,kn->n", weight, near_q)
+        mean_y = np.einsum("kn,kn->n", weight, near_y)
+        near_q -= mean_q
+        weight *= near_q
+        covariance = np.einsum("kn,kn->n", weight, near_y - mean_y)
+        slope = _ratio(covariance, np.einsum("kn,kn->n", weight, near_q))
+        depth[pixels] = _ratio(
+            np.float32(1), mean_y + slope * (disparity[pixels] - origin - mean_q)
+        )
+    depth[anchors] = depths
+    return depth.reshape(sparse.shape)
+
+
+def lwlr(
+    prior: Prior, sparse: np.ndarray, *, nodes: int = 24, bandwidth: float = 50 / 640
+) -> np.ndarray:
+    """Locally weighted linear regression: a scale and a shift at `nodes`² points, interpolated.
+
+    Anchors weigh a Gaussian whose σ is `bandwidth` × the longer side, and the shift has a unit
+    ridge. A node at which every weight underflows keeps the global fit.
+    """
+    anchors, depths = _anchors(prior, sparse)
+    aligned = _aligned_depth(prior, anchors, depths)
+    a = aligned.ravel()[anchors].astype(np.float64)
+    sigma = bandwidth * max(sparse.shape)
+    windows, hats = [], []
+    for size, position in zip(sparse.shape, np.unravel_index(anchors, sparse.shape), strict=True):
+        centres, pixels = np.linspace(0, size - 1, min(nodes, size)), np.arange(size)
+        windows.append(np.exp(-0.5 * ((pixels - centres[:, None]) / sigma) ** 2)[:, position])
+        hats.append(np.float32([np.interp(pixels, centres, row) for row in np.eye(centres.size)]))
+    w, wa, waa, wz, waz = (
+        (windows[0] * moment) @ windows[1].T for moment in (1, a, a * a, depths, a * depths)
+    )
+    determinant = waa * (w + 1) - wa * wa
+    scale = np.where(determinant > 0, _ratio(waz * (w + 1) - wa * wz, determinant), 1)
+    offset = _ratio(waa * wz - wa * waz, determinant)
+    scale, offset = (hats[0].T @ field.astype(np.float32) @ hats[1] for field in (scale, offset))
+    return np.maximum(scale * aligned + offset, 0)
+
+
+def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
+    """LDCM's Poisson stage: the aligned prior's log gradients, integrated between soft anchors.
+
+    LDCM runs plain CG over a pyramid and stops when it stalls; this solves the same system fully.
+    """
+    anchors, depths = _anchors(prior, sparse)
+    measured = np.zeros(sparse.shape, np.float32)
+    measured.flat[anchors] = depths
+    depth, converged = _integrate(np.maximum(_aligned_depth(prior, anchors, depths), 0), measured)
+    if not converged:
+        raise ValueError("the Poisson solve did not converge")
+    return np.asarray(depth)
+
+
+@jax.jit
+def _integrate(aligned: Array, measured: Array) -> tuple[Array, Array]:
+    """Solves for r = log depth − log aligned. As in LDCM, a depth of 0 has a log of 0."""
+    guide, target = (jnp.log(jnp.where(a > 0, a, 1)) for a in (aligned, measured))
+    everywhere = jnp.ones(aligned.shape, bool)
+    edges = Edges(shift(everywhere, 0, 1), shift(everywhere, 1, 0))
+    ground = POISSON_ANCHOR_WEIGHT * (measured > 0).astype(jnp.float32)
+    rhs = ground * (target - guide)
+    for edge, (rows, columns) in zip(edges, [(0, 1), (1, 0)], strict=True):
+        step = edge * (shift(guide, rows, columns) - guide)
+        clipped_off = step - jnp.clip(step, -POISSON_GRADIENT_LIMIT, POISSON_GRADIENT_LIMIT)
+        rhs += clipped_off - shift(clipped_off, -rows, -columns)
+    diagonal = materialise(lambda: degree(edges) + ground)
+    r, convergence = conjugate_gradient(
+        lambda r: materialise(lambda r: diagonal * r - neighbour_sum(r), r),
+        rhs,
+        partial(v_cycle, build_levels(edges, ground)),
+        tolerance=2e-4,
+        max_steps=2000,
+    )
+    return jnp.exp(jnp.clip(guide + r, -10, 10)), convergence.converged
+
+
+def _anchors(prior: Prior, sparse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of the measurements that have a prediction, and their depths."""
+    if sparse.ndim != 2 or prior.values.shape != sparse.shape:
+        raise ValueError(f"the prior is {prior.values.shape}, but sparse is {sparse.shape}")
+    anchors = np.flatnonzero((sparse > 0) & (sparse < np.inf) & prior.predicted())
+    if not anchors.size:
+        raise ValueError("there is no anchor: no measurement lies on a valid pixel of the prior")
+    return anchors, sparse.ravel()[anchors].astype(np.float64)
+
+
+def _aligned_depth(prior: Prior, anchors: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """The best line in depth. A disparity is first aligned as one, since its shift is unknown."""
+    relative = prior.as_depth()
+    if prior.kind == "disparity":
+        disparity = prior.as_disparity()
+        slope, offset = _line(disparity.ravel()[anchors], 1 / depths)
+        relative = 1 / np.maximum(slope * disparity + offset, 0.1 / float(depths.max()))
+    slope, offset = _line(relative.ravel()[anchors], depths)
+    return slope * relative + offset
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Least-squares slope and offset; the slope is 0 if x does not vary."""
+    x = x.astype(np.float64)
+    centred = x - x.mean()
+    slope = float(centred @ y / (centred @ centred)) if np.ptp(x) else 0.0
+    return slope, float(y.mean() - slope * x.mean())
+
+
+def _ratio(top: np.ndarray | np.floating, bottom: np.ndarray) -> np.ndarray:
+    """top / bottom where bottom is positive, else 0."""
+    return np.divide(top, bottom, out=np.zeros_like(bottom), where=bottom > 0)
