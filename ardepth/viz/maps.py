@@ -1,4 +1,4 @@
-"""Depth, error and measurement maps, each drawn on an Axes that the caller owns."""
+"""Depth, error, normal and measurement maps, each drawn on an Axes that the caller owns."""
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,9 +8,13 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike
 
+from ardepth.evaluation.metrics import normals
+
 NO_DATA = "0.72"
 DEPTH_COLOURS = colormaps["viridis_r"].with_extremes(bad=NO_DATA)
 ERROR_COLOURS = colormaps["RdBu_r"].with_extremes(bad=NO_DATA)
+SHADE_COLOURS = colormaps["gray"].with_extremes(bad="#b8cce0")  # grey is taken by the surfaces
+_TO_LIGHT = np.array([-0.45, -0.65, -0.61], np.float32)  # above and to the left of the camera
 
 
 def depth_scale(depth: ArrayLike) -> LogNorm:
@@ -39,6 +43,16 @@ def signed_error(depth: ArrayLike, truth: np.ndarray) -> np.ndarray:
 def draw_error(ax: Axes, depth: ArrayLike, truth: np.ndarray, limit: float) -> AxesImage:
     """`signed_error` on a scale of ±`limit` per cent; red is too far."""
     return draw_image(ax, signed_error(depth, truth), cmap=ERROR_COLOURS, vmin=-limit, vmax=limit)
+
+
+def shade(unit_normals: np.ndarray) -> np.ndarray:
+    """The brightness, from 0 to 1, of a matt surface with these (3, H, W) normals."""
+    return 0.5 + 0.5 * np.einsum("c,chw->hw", _TO_LIGHT, unit_normals)
+
+
+def draw_normals(ax: Axes, depth: ArrayLike, intrinsics: np.ndarray) -> AxesImage:
+    """A depth map's surface under one light, which shows bumps that colour hides."""
+    return draw_image(ax, shade(normals(depth, intrinsics)), cmap=SHADE_COLOURS, vmin=0, vmax=1)
 
 
 def draw_anchors(ax: Axes, sparse: np.ndarray, scale: Normalize) -> PathCollection:

@@ -1,0 +1,126 @@
+"""How straight the relation of prior and depth is, in each coordinate (appendix A.4).
+
+`relative` is always a prior as positive relative depth, as `relative_depth` gives it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import boxcox
+
+from ardepth.inputs import PriorKind
+from ardepth.response import Response, fit_response
+from ardepth.solvers.family import gain
+
+SAMPLE_SIZE = 6000
+BIN_WIDTH = 0.05  # metres of predicted depth
+BIN_SUPPORT = 30
+# A fit leans on the domain's edge if d log D / d log P passes this at an end of the prior's range.
+EDGE_SLOPE = 100.0
+
+
+class MedianPath(NamedTuple):
+    """Median predicted and measured depth in each supported bin of predicted depth."""
+
+    predicted: np.ndarray
+    measured: np.ndarray
+
+
+class Sweep(NamedTuple):
+    """Held-out errors of the metric fit at each fixed λ."""
+
+    lam: np.ndarray
+    absrel: np.ndarray
+    mae: np.ndarray
+    feasible: np.ndarray  # False where the fit is `at_edge`
+
+
+def held_out_sample(scored: np.ndarray, size: int = SAMPLE_SIZE, *, seed: int = 0) -> np.ndarray:
+    """Increasing flat indices of up to `size` pixels of the mask `scored`."""
+    pixels = np.flatnonzero(scored)
+    return np.sort(np.random.default_rng(seed).choice(pixels, min(size, pixels.size), False))
+
+
+def relative_depth(response: Response, prior: ArrayLike) -> np.ndarray:
+    """Values of the prior that `response` was fitted to, as relative depth that is typically 1."""
+    prior = np.asarray(prior, np.float64)
+    log_prior = prior if response.logarithmic else np.log(prior)
+    return np.exp(
+        (-log_prior if response.inverted else log_prior) - float(response.log_prior_scale)
+    )
+
+
+def pearson(relative: np.ndarray, depth: np.ndarray, lam: float) -> float:
+    """The correlation of T_λ(relative) and T_λ(depth); NaN if either is constant."""
+    if relative.size < 2 or np.ptp(relative) == 0 or np.ptp(depth) == 0:
+        return np.nan
+    # Scale changes T_λ only by an affine map, and far from 1 a large |λ| loses every digit.
+    x, y = (boxcox(a.astype(np.float64) / a.mean(), lam) for a in (relative, depth))
+    return float(np.corrcoef(x, y)[0, 1])
+
+
+def median_path(
+    predicted: np.ndarray,
+    measured: np.ndarray,
+    *,
+    width: float = BIN_WIDTH,
+    support: int = BIN_SUPPORT,
+) -> MedianPath:
+    """Local medians in bins of predicted depth that hold at least `support` of the samples.
+
+    Samples with no predicted depth (0) are in no bin.
+    """
+    order = np.flatnonzero(predicted > 0)
+    order = order[np.argsort(predicted[order])]
+    predicted, measured = predicted[order], measured[order]
+    bins = np.floor(predicted / width)
+    _, starts, counts = np.unique(bins, return_index=True, return_counts=True)
+    starts, counts = starts[counts >= support], counts[counts >= support]
+    lower, upper = starts + (counts - 1) // 2, starts + counts // 2
+    measured = measured[np.lexsort((measured, bins))]
+    return MedianPath(*((a[lower] + a[upper]) / 2 for a in (predicted, measured)))
+
+
+def trend_error(path: MedianPath) -> float:
+    """The path's mean distance from identity, in centimetres; NaN if no bin is supported."""
+    distance = np.abs(path.measured - path.predicted)
+    return 100 * float(distance.mean()) if distance.size else np.nan
+
+
+def gain_curve(response: Response, prior: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Depth at each value in `prior`, and the gain there in depth per unit of `relative_depth`.
+
+    Both are NaN where the response gives no depth.
+    """
+    depth, scale = np.asarray(response(prior)), float(response.depth_scale)
+    depth = np.where(depth > 0, depth, np.nan)
+    relative = relative_depth(response, prior)
+    return depth, scale * np.asarray(gain(relative, depth / scale, response.lam, response.alpha))
+
+
+def at_edge(response: Response) -> bool:
+    """Whether the best line in this coordinate is infeasible, so that the fit had to bend it.
+
+    The fit then stops where the nearest pixel's depth falls to 0 (λ > 0), or the farthest one's
+    runs to infinity (λ < 0).
+    """
+    return float(response.curve.log_slope) > np.log(EDGE_SLOPE)
+
+
+def sweep_coordinates(
+    prior: np.ndarray,
+    sparse: np.ndarray,
+    truth: np.ndarray,
+    pixels: np.ndarray,
+    lams: ArrayLike,
+    *,
+    prior_kind: PriorKind = "auto",
+) -> Sweep:
+    """Fits `sparse` at each of `lams` and scores against `truth` at the flat indices `pixels`."""
+    lams, measured = np.asarray(lams, float), truth.ravel()[pixels]
+    fits = [fit_response(prior, sparse, lam=lam, prior_kind=prior_kind) for lam in lams]
+    # Whole maps are calibrated, so that another number of pixels compiles nothing.
+    errors = np.abs([np.asarray(fit(prior)).ravel()[pixels] - measured for fit in fits])
+    feasible = np.array([not at_edge(fit) for fit in fits])
+    return Sweep(lams, np.mean(errors / measured, axis=1), errors.mean(axis=1), feasible)
