@@ -40,7 +40,7 @@ def test_trend_error_weights_bins_equally():
 def test_pearson_is_one_only_in_the_true_coordinate(lam):
     depth = 1000 * (0.7 * PRIOR.ravel() ** lam + 0.3) ** (1 / lam)
     assert linearity.pearson(PRIOR.ravel(), depth, lam) == pytest.approx(1, abs=1e-9)
-    assert linearity.pearson(PRIOR.ravel(), depth, lam + 2) < 0.999
+    assert linearity.pearson(PRIOR.ravel(), depth, -lam) < 0.999
     assert np.isnan(linearity.pearson(PRIOR.ravel(), 0 * depth + 2, lam))
 
 
