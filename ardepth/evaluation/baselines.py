@@ -9,11 +9,13 @@ from jax import Array
 
 from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.neighbours import nearest_anchors
+from ardepth.response import fit_response
 from ardepth.solvers.cg import conjugate_gradient
 from ardepth.solvers.fusion import materialise
 from ardepth.solvers.grid import Edges, degree, neighbour_sum, shift
 from ardepth.solvers.multigrid import build_levels, v_cycle
 
+KNN_FARTHEST = 1000.0  # metres; without a limit one pixel near zero disparity decides AbsRel
 POISSON_ANCHOR_WEIGHT = 5.0
 POISSON_GRADIENT_LIMIT = 3.0
 
@@ -64,6 +66,7 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
         depth[pixels] = _ratio(
             np.float32(1), mean_y + slope * (disparity[pixels] - origin - mean_q)
         )
+    np.minimum(depth, max(KNN_FARTHEST, 10 * float(depths.max())), out=depth)
     depth[anchors] = depths
     return depth.reshape(sparse.shape)
 
@@ -77,7 +80,7 @@ def lwlr(
     ridge. A node at which every weight underflows keeps the global fit.
     """
     anchors, depths = _anchors(prior, sparse)
-    aligned = _aligned_depth(prior, anchors, depths)
+    aligned = _aligned_depth(prior, sparse)
     a = aligned.ravel()[anchors].astype(np.float64)
     sigma = bandwidth * max(sparse.shape)
     windows, hats = [], []
@@ -103,7 +106,7 @@ def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     anchors, depths = _anchors(prior, sparse)
     measured = np.zeros(sparse.shape, np.float32)
     measured.flat[anchors] = depths
-    depth, converged = _integrate(np.maximum(_aligned_depth(prior, anchors, depths), 0), measured)
+    depth, converged = _integrate(np.maximum(_aligned_depth(prior, sparse), 0), measured)
     if not converged:
         raise ValueError("the Poisson solve did not converge")
     return np.asarray(depth)
@@ -142,13 +145,19 @@ def _anchors(prior: Prior, sparse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return anchors, sparse.ravel()[anchors].astype(np.float64)
 
 
-def _aligned_depth(prior: Prior, anchors: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """The best line in depth. A disparity is first aligned as one, since its shift is unknown."""
-    relative = prior.as_depth()
+def _aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
+    """The best line in depth.
+
+    A disparity's shift is unknown, so its reciprocal is no depth prior. It is first aligned as a
+    disparity, in metric least squares, and what that leaves without depth (sky) is put farthest.
+    """
+    anchors, depths = _anchors(prior, sparse)
     if prior.kind == "disparity":
-        disparity = prior.as_disparity()
-        slope, offset = _line(disparity.ravel()[anchors], 1 / depths)
-        relative = 1 / np.maximum(slope * disparity + offset, 0.1 / float(depths.max()))
+        response = fit_response(prior.values, sparse, lam=-1, prior_kind="disparity")
+        relative = np.asarray(response(prior.values))
+        relative = np.where(relative > 0, relative, relative.max())
+    else:
+        relative = prior.as_depth()
     slope, offset = _line(relative.ravel()[anchors], depths)
     return slope * relative + offset
 
