@@ -1,0 +1,57 @@
+"""Pinhole cameras: points to pixels and back. The first pixel's centre is (0, 0)."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Shape = tuple[int, ...]  # (height, width)
+
+
+@dataclasses.dataclass(frozen=True)
+class Camera:
+    """A camera that looks along +z, with x to the right and y down."""
+
+    matrix: np.ndarray  # (3, 3) intrinsics K
+    shape: Shape | None = None  # of the image that K describes, where the source says
+    from_world: np.ndarray | None = None  # (4, 4), from a scan's or a model's frame
+    undistort: Callable[[np.ndarray], np.ndarray] | None = None  # on (N, 2) values of K⁻¹·pixel
+
+    def resized(self, shape: Shape) -> "Camera":
+        """The same view at another size."""
+        y, x = np.divide(shape, self.shape or shape)
+        resize = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        return dataclasses.replace(self, matrix=resize @ self.matrix, shape=shape)
+
+
+def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """(N, 3) points moved by a 3×4 or 4×4 matrix, in float64: survey coordinates are large."""
+    with np.errstate(invalid="ignore"):  # scanners mark a missing return as NaN or infinity
+        moved = matrix[:3, :3] @ points.T
+        moved += matrix[:3, 3:]
+    return moved.T
+
+
+def project_points(points: ArrayLike, intrinsics: ArrayLike, shape: Shape) -> np.ndarray:
+    """The depth map of (N, 3) points in the camera's frame: the nearest in each pixel, else 0."""
+    (fx, skew, cx), (_, fy, cy), _ = np.asarray(intrinsics, float)
+    x, y, z = np.asarray(points).T
+    with np.errstate(all="ignore"):
+        return rasterise((fx * x + skew * y) / z + cx, fy * y / z + cy, z, shape)
+
+
+def rasterise(u: np.ndarray, v: np.ndarray, depth: np.ndarray, shape: Shape) -> np.ndarray:
+    """The depth map of values at columns `u` and rows `v`: the nearest in each pixel, else 0."""
+    height, width = shape
+    keep = np.flatnonzero(inside(u, v, shape) & (depth > 0))
+    columns, rows = ((side[keep].astype(float) + 0.5).astype(np.intp) for side in (u, v))
+    nearest = np.full(height * width, np.inf, np.float32)
+    np.minimum.at(nearest, rows * width + columns, depth[keep].astype(np.float32))
+    nearest[nearest == np.inf] = 0
+    return nearest.reshape(shape)
+
+
+def inside(u: np.ndarray, v: np.ndarray, shape: Shape) -> np.ndarray:
+    """Which positions fall in an image."""
+    return (u >= -0.5) & (u < shape[1] - 0.5) & (v >= -0.5) & (v < shape[0] - 0.5)

@@ -1,0 +1,80 @@
+"""Finds a model's ONNX file, and pairs it with its family's pre- and post-processing."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ardepth.extras import require
+from ardepth.inputs import PriorKind
+from ardepth.io.checks import FileError, Unusable, reading
+from ardepth.priors import depth_anything, moge
+from ardepth.priors.prior import Model, Prior
+
+
+class Published(NamedTuple):
+    """A model on Hugging Face."""
+
+    repository: str
+    file: str
+    kind: PriorKind
+
+
+_SIZES = ("small", "base", "large")
+MODELS = {
+    f"moge-2-{size}": Published(f"Ruicheng/moge-2-vit{size[0]}-normal-onnx", "model.onnx", "depth")
+    for size in _SIZES
+} | {
+    f"depth-anything-v2-{size}": Published(
+        f"onnx-community/depth-anything-v2-{size}", "onnx/model.onnx", "disparity"
+    )
+    for size in _SIZES
+}
+DEFAULT_MODEL = "moge-2-small"
+
+
+def load_model(name_or_path: str | Path = DEFAULT_MODEL) -> Model:
+    """A callable from a photo to a `Prior`, for a name in `MODELS` or a local ONNX file."""
+    runtime = require("onnxruntime", "priors")
+    published = MODELS.get(str(name_or_path))
+    if not (published or Path(name_or_path).exists()):
+        raise FileError(name_or_path, f"is neither an ONNX file nor one of {', '.join(MODELS)}")
+    with reading(_download(published) if published else name_or_path, "an ONNX model") as path:
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4  # its errors are raised as well as logged
+        providers = [
+            name
+            for name in runtime.get_available_providers()
+            if name in ("CUDAExecutionProvider", "CPUExecutionProvider")
+        ]
+        session = runtime.InferenceSession(str(path), options, providers=providers)
+        kind: PriorKind
+        if moge.matches(session):
+            predict, kind = moge.predict, "depth"
+        elif depth_anything.matches(session):  # its metric variants give depth from the same graph
+            predict, kind = depth_anything.predict, published.kind if published else "auto"
+        else:
+            raise Unusable("has the inputs and outputs of neither MoGe-2 nor Depth Anything V2")
+
+    def model(rgb: np.ndarray) -> Prior:
+        rgb = np.asarray(rgb)
+        if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+            raise ValueError(f"a photo must be (H, W, 3) uint8, not {rgb.shape} {rgb.dtype}")
+        try:
+            return Prior(predict(session, rgb), kind)
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise FileError(name_or_path, f"the model failed on this photo ({error})") from error
+
+    return model
+
+
+def _download(model: Published) -> str:
+    hub = require("huggingface_hub", "priors")
+    try:
+        return hub.hf_hub_download(model.repository, model.file)
+    except OSError as error:
+        raise FileError(
+            model.repository,
+            f"{model.file} could not be downloaded from Hugging Face ({type(error).__name__}): "
+            "check the connection, or give a local copy as the model",
+        ) from error

@@ -1,0 +1,46 @@
+"""MoGe-2: the graph gives a point map with an unknown shift along z, which is recovered here."""
+
+from typing import Any
+
+import numpy as np
+
+TOKENS = 3600  # the top of the trained range, and the authors' default
+SAMPLES = 64  # a side of the grid on which the shift is fitted
+
+
+def matches(session: Any) -> bool:
+    """Whether an ONNX Runtime session has MoGe-2's signature."""
+    return {"points", "mask"} <= {output.name for output in session.get_outputs()}
+
+
+def predict(session: Any, rgb: np.ndarray) -> np.ndarray:
+    """Depth in the model's own metres; NaN where its mask rejects a pixel."""
+    image = np.ascontiguousarray(rgb.transpose(2, 0, 1)[None]) / np.float32(255)
+    feeds = {"image": image, "num_tokens": np.array(TOKENS, np.int64)}
+    feeds = {port.name: feeds[port.name] for port in session.get_inputs()}  # exports may fix tokens
+    scales = [port.name for port in session.get_outputs() if port.name in ("scale", "metric_scale")]
+    points, mask, *scale = (batch[0] for batch in session.run(["points", "mask", *scales], feeds))
+    valid = mask > 0.5
+    depth = points[..., 2] + np.float32(recover_shift(points, valid))
+    return np.where(valid & (depth > 0), depth * (scale[0] if scale else 1), np.float32("nan"))
+
+
+def recover_shift(points: np.ndarray, valid: np.ndarray) -> float:
+    """The t that minimises Σ |f·(x, y)/(z + t) − (u, v)|², with f at its best for each t."""
+    from scipy.optimize import least_squares
+
+    height, width = valid.shape
+    rows, columns = np.meshgrid(*(np.arange(SAMPLES) * n // SAMPLES for n in valid.shape))
+    keep = valid[rows, columns] & np.isfinite(points[rows, columns]).all(-1)
+    rows, columns = rows[keep], columns[keep]
+    if rows.size < 2:
+        return 0.0
+    uv = np.stack([2 * columns + 1 - width, 2 * rows + 1 - height]) / np.hypot(width, height)
+    xy, z = np.split(points[rows, columns].T.astype(float), [2])
+
+    def residuals(shift: np.ndarray) -> np.ndarray:
+        projected = xy / (z + shift[0])
+        focal = np.sum(projected * uv) / np.sum(projected**2)
+        return (focal * projected - uv).ravel()
+
+    return float(least_squares(residuals, [0.0], method="lm").x[0])
