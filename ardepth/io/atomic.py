@@ -17,6 +17,9 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
 
     Missing folders are made. After a failure, `path` is as it was and the temporary file is gone.
     """
+    if _TEMPORARY.fullmatch(Path(path).name):  # part of an enclosing atomic write
+        yield Path(path)
+        return
     name, path = path, Path(path).resolve()  # a link stays a link
     if path.exists() and not path.is_file():
         raise ValueError(f"{name}: is a folder or a device, not a file that can be replaced")

@@ -20,9 +20,21 @@ class Camera:
 
     def resized(self, shape: Shape) -> "Camera":
         """The same view at another size."""
-        y, x = np.divide(shape, self.shape or shape)
+        y, x = np.array(shape) / (self.shape or shape)
         resize = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
         return dataclasses.replace(self, matrix=resize @ self.matrix, shape=shape)
+
+    def back_project(self, depth: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, ...]:
+        """x, y and z in the camera's frame, for the pixels of a depth map where `keep` holds."""
+        (fx, skew, cx), (_, fy, cy), _ = self.matrix.tolist()
+        v, u = np.indices(depth.shape, np.float32, sparse=True)
+        y = (v - cy) / fy
+        x, y = (np.broadcast_to(ray, depth.shape)[keep] for ray in ((u - cx) / fx, y))
+        x -= skew / fx * y
+        if self.undistort:
+            x, y = self.undistort(np.stack([x, y], 1)).T
+        z = depth[keep]
+        return x * z, y * z, z
 
 
 def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -3,8 +3,15 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ardepth.io.atomic import atomic_write
+from ardepth.io.cameras import Camera, transform_points
 from ardepth.io.checks import Unusable, check_size, reading
+
+GRAZING_ANGLE = np.radians(3)
+LARGEST_STEP = 0.05  # of depth between neighbours, however few pixels the image has
+FLOAT32_REACH = 1e4  # beyond it, float32 cannot tell millimetres apart
 
 
 def read_cloud(path: str | Path) -> np.ndarray:
@@ -22,3 +29,49 @@ def read_cloud(path: str | Path) -> np.ndarray:
             raise Unusable("holds no points")
         vertices = PlyData.read(str(path))["vertex"]
         return np.stack([vertices[axis] for axis in "xyz"]).T
+
+
+def write_cloud(
+    path: str | Path, depth: ArrayLike, camera: Camera, rgb: np.ndarray | None = None
+) -> int:
+    """Writes a depth map's surfaces as a binary PLY, atomically, and returns how many points.
+
+    They are in the world's frame if the camera has a pose, and else in the camera's.
+    """
+    from plyfile import PlyData, PlyElement
+
+    depth = np.asarray(depth, np.float32)
+    if rgb is not None and (rgb.shape != (*depth.shape, 3) or rgb.dtype != np.uint8):
+        raise ValueError(f"rgb must be {(*depth.shape, 3)} uint8, not {rgb.shape} {rgb.dtype}")
+    camera = camera.resized(depth.shape)
+    keep = on_surface(depth, camera.matrix[0, 0])
+    x, y, z = camera.back_project(depth, keep)
+    dtype: type = np.float32
+    if camera.from_world is not None:
+        to_world = np.linalg.inv(camera.from_world)
+        x, y, z = transform_points(np.stack([x, y, z]).T, to_world).T
+        dtype = np.float64 if np.abs(to_world).max() > FLOAT32_REACH else dtype
+    columns = {"x": x, "y": y, "z": z}
+    if rgb is not None:
+        columns |= {name: rgb[..., i][keep] for i, name in enumerate(("red", "green", "blue"))}
+    layout = [(name, dtype if name in "xyz" else np.uint8) for name in columns]
+    vertices = np.rec.fromarrays(list(columns.values()), dtype=layout)
+    with atomic_write(path) as temporary:
+        PlyData([PlyElement.describe(vertices, "vertex")]).write(str(temporary))
+    return len(vertices)
+
+
+def on_surface(depth: np.ndarray, focal: float) -> np.ndarray:
+    """The pixels that have a depth and do not fly between two surfaces.
+
+    Both ends of a step go, if it is steeper than a surface seen at `GRAZING_ANGLE` would be.
+    """
+    ratio = np.float32(1 + min(LARGEST_STEP, 1 / (focal * np.tan(GRAZING_ANGLE))))
+    keep = (depth > 0) & (depth < np.inf)
+    depth = np.where(keep, depth, np.float32("nan"))  # a hole is not a step
+    limit = ratio * depth
+    for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        gentle = ~((depth[a] > limit[b]) | (depth[b] > limit[a]))
+        keep[a] &= gentle
+        keep[b] &= gentle
+    return keep

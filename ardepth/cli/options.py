@@ -1,0 +1,94 @@
+"""The input options that `ardepth complete` and `ardepth explore` share.
+
+@input_options
+def command(sources: Sources, own_option: ... = ...) -> None:
+    inputs = load_inputs(sources)  # .prior, .sparse, .rgb, .kind, .intrinsics
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ardepth.inputs import PriorKind
+from ardepth.io.pictures import Exif
+from ardepth.io.points import Decimal
+from ardepth.io.sources import Sources
+from ardepth.io.units import USUAL_SCALES
+from ardepth.priors import DEFAULT_MODEL, MODELS
+
+
+def option(kind: Any, panel: str, text: str, *names: str) -> Any:
+    """A typer annotation whose help `text` is shown in `panel`."""
+    return Annotated[kind, typer.Option(*names, help=text, rich_help_panel=panel)]
+
+
+_MEASUREMENTS, _PRIOR, _CAMERA = "Measurements", "Prior", "Camera"
+
+# One annotation for each field of `Sources`, which holds the defaults.
+INPUT_OPTIONS = {
+    "depth": option(
+        Path,
+        _MEASUREMENTS,
+        "A depth map (.png, .npy, .npz, .tif, .pfm, .exr; 0 means none), a list of u, v, depth "
+        "(.csv, .npy) or a scan (.bin, .ply). FILE.npz:NAME picks an array.",
+    ),
+    "depth_scale": option(
+        float | None, _MEASUREMENTS, f"The measurements' units per metre, such as {USUAL_SCALES}."
+    ),
+    "confidence": option(Path | None, _MEASUREMENTS, "The sensor's confidence in each pixel."),
+    "min_confidence": option(
+        float | None, _MEASUREMENTS, "The least confidence to keep; by default, any above 0."
+    ),
+    "decimal": option(Decimal, _MEASUREMENTS, "A CSV file's decimal mark, if it is ambiguous."),
+    "prior": option(Path | None, _PRIOR, "A monocular model's raw depth or disparity map."),
+    "rgb": option(
+        Path | None,
+        _PRIOR,
+        "The photo. It sets the output's size and colours; without --prior, a model runs on it.",
+    ),
+    "model": option(
+        str | None, _PRIOR, f"An ONNX file, or one of {', '.join(MODELS)}; else {DEFAULT_MODEL}."
+    ),
+    "prior_kind": option(PriorKind, _PRIOR, "What the prior holds; auto asks the measurements."),
+    "keep_zeros": option(
+        bool, _PRIOR, "Zeros in the prior are predictions (Marigold), not sky.", "--keep-zeros"
+    ),
+    "exif": option(Exif, _PRIOR, "Whether to turn a photo that is tagged as rotated."),
+    "stretch": option(
+        bool, _PRIOR, "The files show one view although their aspect ratios differ.", "--stretch"
+    ),
+    "intrinsics": option(
+        Path | None,
+        _CAMERA,
+        "fx,fy,cx,cy or width,height,fx,fy,cx,cy; or a file of those, of K, or in JSON.",
+    ),
+    "pose": option(Path | None, _CAMERA, "A 4×4 matrix from the camera to the scan or world."),
+    "extrinsics": option(
+        Path | None, _CAMERA, "A 4×4 matrix from the scan or world to the camera."
+    ),
+    "calibration": option(
+        Path | None, _CAMERA, "KITTI's calibration: an object or odometry file, or the raw folder."
+    ),
+    "camera": option(int, _CAMERA, "KITTI's camera number."),
+}
+
+
+def input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces a command's first parameter, a `Sources`, with one option for each of its fields."""
+    fields = inspect.signature(Sources).parameters
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [fields[name].replace(annotation=kind) for name, kind in INPUT_OPTIONS.items()]
+    parameters += [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
+
+    @functools.wraps(command)
+    def wrapper(**options: Any) -> None:
+        given = {name: options.pop(name) for name in INPUT_OPTIONS if name in options}
+        command(Sources(**given), **options)
+
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

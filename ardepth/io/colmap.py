@@ -1,0 +1,120 @@
+"""COLMAP's sparse models: each registered image's camera and the points that it observes."""
+
+import itertools
+import mmap
+import struct
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ardepth.extras import require
+from ardepth.io.cameras import Camera, transform_points
+from ardepth.io.checks import Unusable, check_size, reading
+
+_PARTS = ("cameras", "images", "points3D", "rigs", "frames")
+
+
+class View(NamedTuple):
+    """One registered image."""
+
+    camera: Camera
+    points: np.ndarray  # (N, 3): each observed point's keypoint (u, v), and its depth
+
+
+class SparseModel(NamedTuple):
+    """A reconstruction, in its own arbitrary units."""
+
+    views: dict[str, View]  # by image name
+    points: int
+    error: float  # reprojection error in pixels, averaged over the observations
+
+
+def find_model(folder: Path) -> list[Path]:
+    """The files of the model in `folder`, or in its 0, sparse or sparse/0, if there is one."""
+    for below, suffix in itertools.product((".", "0", "sparse", "sparse/0"), (".bin", ".txt")):
+        files = [folder / below / f"{part}{suffix}" for part in _PARTS]
+        if sum(file.is_file() for file in files[:3]) >= 2:
+            return files[:3] + [file for file in files[3:] if file.is_file()]
+    return []
+
+
+def read_colmap(folder: str | Path) -> SparseModel:
+    """Reads a binary or text model."""
+    pycolmap = require("pycolmap", "colmap")
+    with reading(folder, "a COLMAP model") as folder:
+        files = find_model(folder)
+        if not files:
+            raise Unusable("holds no COLMAP model (cameras, images and points3D, as .bin or .txt)")
+        for file in files:
+            with reading(file, "part of a COLMAP model"):
+                if file.suffix == ".bin":
+                    _check_length(file, pycolmap)
+        model = pycolmap.Reconstruction()
+        (model.read_binary if files[0].suffix == ".bin" else model.read_text)(str(files[0].parent))
+        positions = {number: point.xyz for number, point in model.points3D.items()}
+        images = [image for image in model.images.values() if image.has_pose]
+        if not (images and positions):
+            raise Unusable("the model has no registered image or no point")
+        for name in (PurePosixPath(image.name) for image in images):
+            if name.is_absolute() or ".." in name.parts:  # outputs are named after it
+                raise Unusable(f"the image name {name} leads out of its folder")
+        views = {image.name: _view(image, positions) for image in images}
+        tracks = np.array([(p.error, p.track.length()) for p in model.points3D.values()])
+        error = float(np.average(tracks[:, 0], weights=tracks[:, 1]))
+        return SparseModel(dict(sorted(views.items())), len(positions), error)
+
+
+def _view(image: Any, positions: dict[int, np.ndarray]) -> View:
+    lens = image.camera.__copy__()  # which outlives the reconstruction
+    check_size((lens.height, lens.width))
+    from_world = np.vstack([image.cam_from_world().matrix(), [0, 0, 0, 1]])
+    seen = image.get_observation_points2D()
+    world = np.reshape([positions[point.point3D_id] for point in seen], (-1, 3))
+    # COLMAP puts the first pixel's centre at (0.5, 0.5).
+    pixels = np.reshape([point.xy for point in seen], (-1, 2)) - 0.5
+    matrix = lens.calibration_matrix() - [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
+    undistort = None if "PINHOLE" in lens.model.name else partial(_undistort, lens)
+    camera = Camera(matrix, (lens.height, lens.width), from_world, undistort)
+    return View(camera, np.c_[pixels, transform_points(world, from_world)[:, 2]])
+
+
+def _undistort(lens: Any, rays: np.ndarray) -> np.ndarray:
+    matrix = lens.calibration_matrix()
+    return lens.cam_from_img(rays * matrix.diagonal()[:2] + matrix[:2, 2])
+
+
+def _check_length(path: Path, pycolmap: Any) -> None:
+    """Steps over a binary file's records. Given a cut one, pycolmap hangs or invents values."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+
+        def last(layout: str) -> int:
+            return struct.unpack(layout, data.read(struct.calcsize(layout)))[-1]
+
+        def camera() -> int:
+            model = pycolmap.CameraModelId(last("<4xi16x"))
+            return 8 * len(pycolmap.Camera.create_from_model_id(0, model, 1, 1, 1).params)
+
+        def image() -> int:
+            data.seek(data.find(b"\0", data.tell() + 64))  # the end of its name
+            return 24 * last("<xQ")
+
+        def rig() -> int:
+            sensors = last("<4xI")
+            data.seek(8 if sensors else 0, 1)
+            for _ in range(sensors - 1):
+                data.seek(56 * last("<8x?"), 1)
+            return 0
+
+        # Each reads the start of a record, and says how many bytes of it are left.
+        records: dict[str, Callable[[], int]] = {
+            "cameras": camera,
+            "images": image,
+            "points3D": lambda: 8 * last("<43xQ"),
+            "rigs": rig,
+            "frames": lambda: 16 * last("<64xI"),
+        }
+        for _ in range(last("<Q")):
+            data.seek(records[path.stem](), 1)

@@ -1,0 +1,162 @@
+"""Maps of one number a pixel. A format is one entry in `READERS` and one in `WRITERS`."""
+
+import re
+import zlib
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from ardepth.extras import require
+from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
+from ardepth.io.atomic import atomic_write
+from ardepth.io.checks import FileError, Unusable, check_size, reading
+from ardepth.io.pictures import open_picture, read_picture
+
+FLOAT_ONLY = (".pfm", ".exr")
+
+
+def read_map(path: str | Path, usual: str = "") -> np.ndarray:
+    """A file's (H, W) numbers as they are stored. "file.npz:name" picks an array; see `read_array`.
+
+    Singleton axes are dropped, and so are the copies of a channel that is repeated as RGB.
+    """
+    path, key = split_key(path)
+    suffix = path.suffix.lower()
+    with reading(path, f"a {suffix} file"):
+        if suffix not in MAP_SUFFIXES:
+            raise Unusable(f"a map must be one of {', '.join(MAP_SUFFIXES)}")
+        values = read_array(path, key, usual) if suffix in ARRAY_SUFFIXES else READERS[suffix](path)
+        return _one_channel(values)
+
+
+def write_map(path: str | Path, values: ArrayLike) -> None:
+    """Writes an (H, W) map atomically: uint16 as it is, and anything else as float32."""
+    suffix, values = Path(path).suffix.lower(), np.asarray(values)
+    if values.ndim != 2:
+        raise FileError(path, f"a map has two axes, not the shape {values.shape}")
+    integer = values.dtype == np.uint16
+    check_writable(path, integer)
+    buffer = BytesIO()  # on a file of their own, some libraries hide a failed write or its cause
+    WRITERS[suffix](buffer, np.ascontiguousarray(values, None if integer else np.float32))
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(buffer.getbuffer())
+
+
+def check_writable(path: str | Path, integer: bool) -> None:
+    """Raises unless `path`'s format can hold a map of 16-bit integers, or of floats."""
+    suffix = Path(path).suffix.lower()
+    allowed = [name for name in WRITERS if name not in (FLOAT_ONLY if integer else (".png",))]
+    if suffix not in allowed:
+        held = "16-bit integers" if integer else "floats"
+        raise FileError(path, f"a map of {held} must be one of {', '.join(allowed)}")
+    if suffix == ".exr":
+        require("OpenEXR", "exr")
+
+
+def _one_channel(values: np.ndarray) -> np.ndarray:
+    shape = values.shape
+    while values.ndim > 2 and 1 in values.shape:
+        values = values.squeeze(0 if values.shape[0] == 1 else -1 - values.shape[::-1].index(1))
+    if values.ndim == 3 and (values.shape[2] in (3, 4) or values.shape[0] == 3):
+        values, *others = np.moveaxis(values, 2, 0) if values.shape[2] in (3, 4) else values
+        if not all(_same(values, other) for other in others[:2]):
+            raise Unusable(
+                "its channels differ, so it is a colour-mapped picture or a photo: export the raw "
+                "values as .npy, float TIFF or 16-bit grey PNG (a photo goes in --rgb)"
+            )
+        if others[2:] and not others[2].all():  # transparent pixels hold nothing
+            values = np.where(others[2], values, values.dtype.type(0))
+    if values.ndim != 2 or not values.size:
+        raise Unusable(f"holds an array of shape {shape}, not one map")
+    return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    return bool(((a == b) | ((a != a) & (b != b))).all())
+
+
+def _read_tiff(path: Path) -> np.ndarray:
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        check_size(series.shape)
+        page = series.keyframe
+        if page.photometric == tifffile.PHOTOMETRIC.PALETTE:
+            return read_picture(path)
+        codecs = tifffile.TIFF
+        if page.compression in codecs.DECOMPRESSORS and page.predictor in codecs.UNPREDICTORS:
+            return series.asarray()
+        if series.ndim > 2 and page.bitspersample > 8:
+            raise Unusable("this compression is read for one channel only: export one channel")
+    with open_picture(path) as image:  # LZW, OpenCV's default, for which tifffile has no codec
+        return np.asarray(image)
+
+
+def _read_pfm(path: Path) -> np.ndarray:
+    """Pillow, which writes these files, reads only those of one channel."""
+    with path.open("rb") as file:
+        header = re.match(rb"P([fF])\s+(\d+)\s+(\d+)\s+(-?)\S+ *\r?\n", file.read(100))
+    if not header:
+        raise ValueError("no PFM header")
+    shape = (int(header[3]), int(header[2]), 3 if header[1] == b"F" else 1)
+    check_size(shape)
+    dtype = "<f4" if header[4] else ">f4"
+    return np.fromfile(path, dtype, np.prod(shape), offset=header.end()).reshape(shape)[::-1]
+
+
+def _read_exr(path: Path) -> np.ndarray:
+    exr = require("OpenEXR", "exr")
+    for part in exr.File(str(path), header_only=True).parts:
+        first, last = np.array(part.header["dataWindow"], np.int64)
+        check_size((*(last - first + 1), len(part.header["channels"])))
+    channels = exr.File(str(path), separate_channels=True).channels()
+    names = [name for name in channels if re.search(r"(^|\.)(Z|depth)$", name, re.IGNORECASE)]
+    if {"X", "Y"} <= set(channels) or len(names) != 1:
+        names = [name for name in channels if name != "A"] or list(channels)
+    if len(names) != 1 and set(names) != set("RGB"):
+        raise Unusable(f"has the channels {', '.join(channels)}: export depth alone, or name it Z")
+    return np.stack([channels[name].pixels for name in names])
+
+
+def _write_tiff(file: BytesIO, values: np.ndarray) -> None:
+    import tifffile
+
+    tifffile.imwrite(file, values, photometric="minisblack")
+
+
+def _write_png(file: BytesIO, values: np.ndarray) -> None:
+    # On depth, run-length coding is several times as fast as the default and about as small.
+    Image.fromarray(values).save(file, "PNG", compress_type=zlib.Z_RLE)
+
+
+def _write_exr(file: BytesIO, values: np.ndarray) -> None:
+    exr = require("OpenEXR", "exr")
+    header = {"compression": exr.NO_COMPRESSION, "type": exr.scanlineimage}
+    exr.File(header, {"Y": values}).write(file)
+
+
+READERS: dict[str, Callable[[Path], np.ndarray]] = {
+    ".png": read_picture,
+    ".tif": _read_tiff,
+    ".tiff": _read_tiff,
+    ".pfm": _read_pfm,
+    ".exr": _read_exr,
+    ".pgm": read_picture,
+    ".jpg": read_picture,
+    ".jpeg": read_picture,
+}
+WRITERS: dict[str, Callable[[BytesIO, np.ndarray], None]] = {
+    ".npy": np.save,
+    ".npz": lambda file, values: np.savez(file, depth=values),
+    ".png": _write_png,
+    ".tif": _write_tiff,
+    ".tiff": _write_tiff,
+    ".pfm": lambda file, values: Image.fromarray(values).save(file, "PPM"),
+    ".exr": _write_exr,
+}
+MAP_SUFFIXES = (*ARRAY_SUFFIXES, *READERS)

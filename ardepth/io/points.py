@@ -1,0 +1,143 @@
+"""Lists of (u, v, depth) as CSV files, in the forms that people and spreadsheets save."""
+
+import csv
+import itertools
+import math
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ardepth.io.checks import Unusable, read_text, reading
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+Decimal = Literal["auto", "point", "comma"]
+
+# For u, v and depth, the names that a column may have, best first.
+_NAMES = (("u", "col", "column", "x"), ("v", "row", "y"), ("depth", "z", "d"))
+_NO_VALUE = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ".,"}
+_HEAD = 100  # lines in which the table must start
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    start: int  # lines before the first point
+    columns: list[int]  # of u, v and depth
+    width: int  # cells in a row, not counting empty ones at its end
+
+
+def read_points(path: str | Path, decimal: Decimal = "auto") -> np.ndarray:
+    """(N, 3) rows of column u, row v and depth, from named columns or from three unnamed ones.
+
+    `decimal` is needed only where a number such as 1,234 can be read in two ways.
+    """
+    with reading(path, "a table of u, v and depth") as path:
+        lines = read_text(path).split("\n")
+        layout = _find_layout(lines[:_HEAD])
+        rows = _point_rows(lines, layout)
+        if not rows:
+            raise Unusable("holds no points")
+        mark = {"point": ".", "comma": ","}.get(decimal) or _decimal_mark(rows, layout.delimiter)
+        return _to_numbers(rows, mark)
+
+
+def _split(lines: list[str], delimiter: str) -> "csv._reader":  # type: ignore[name-defined]
+    if delimiter == " ":
+        lines = [line.strip().replace("\t", " ") for line in lines]
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _find_layout(lines: list[str]) -> _Layout:
+    """The first line that names the columns or is a point, under any delimiter."""
+    for (number, line), delimiter in itertools.product(enumerate(lines), ";\t|, "):
+        cells = [cell.strip() for cell in next(_split([line.lstrip("#% ")], delimiter), [])]
+        filled = [i for i, cell in enumerate(cells) if cell]
+        if len(filled) >= 3 and (columns := _named_columns(cells)):
+            return _Layout(delimiter, number + 1, columns, filled[-1] + 1)
+        numeric = all(_NUMBER.fullmatch(cells[i]) for i in filled)
+        if len(filled) >= 3 and numeric and not line.lstrip().startswith(("#", "%")):
+            above = next((text for text in lines[:number][::-1] if text.strip(";\t|, ")), "#")
+            titles = [cell for cell in next(_split([above], delimiter)) if cell.strip()]
+            if len(filled) > 3 or (delimiter != " " and len(titles) == 3):
+                raise Unusable(f"line {number + 1}: name the columns u, v and depth above it")
+            return _Layout(delimiter, number, filled, filled[-1] + 1)
+    raise Unusable("no columns u, v and depth were found")
+
+
+def _named_columns(cells: list[str]) -> list[int] | None:
+    """Where u, v and depth are, if all are there. A unit may follow a name, as in "Depth (m)"."""
+    unit = r"[\s_]*[(\[]?(px|pixels?|[mc]?m|met(er|re)s)?[)\]]?"
+    columns = []
+    for names in _NAMES:
+        for name in names:
+            pattern = re.compile(rf"(pixel[\s_]?)?{name}{unit}", re.IGNORECASE)
+            if found := [i for i, cell in enumerate(cells) if pattern.fullmatch(cell)]:
+                if len(found) > 1:
+                    raise Unusable(f"two columns are named {name}")
+                columns += found
+                break
+    return columns if len(columns) == 3 else None
+
+
+def _point_rows(lines: list[str], layout: _Layout) -> dict[int, list[str]]:
+    """Each point's three cells, by line number."""
+    rows = {}
+    reader = _split(lines[layout.start :], layout.delimiter)
+    for cells in reader:
+        if not "".join(cells).strip() or cells[0].startswith("#"):
+            continue
+        number = layout.start + reader.line_num
+        if len(cells) <= max(layout.columns) or "".join(cells[layout.width :]).strip():
+            raise Unusable(
+                f"line {number} has {len(cells)} cells, not {layout.width}: {lines[number - 1]:.60}"
+            )
+        rows[number] = [cells[i].strip() for i in layout.columns]
+    return rows
+
+
+def _decimal_mark(rows: dict[int, list[str]], delimiter: str) -> str:
+    """The decimal mark, unless the file's marks could as well separate thousands."""
+    columns = list(zip(*rows.values(), strict=True))
+    cells = list(itertools.chain(*columns))
+    text = "".join(cells)
+    marks = [mark for mark in ".," if mark in text]
+    for mark in marks:
+        if any(mark in cell and not re.fullmatch(_GROUPED[mark], cell) for cell in cells):
+            return mark
+    if not marks or (marks == ["."] and delimiter == ","):
+        return "."
+    # Each marked number now looks like 1,234. Beside 987, that is more likely to be a thousand.
+    mark = marks[-1]
+    beside_hundreds = any(
+        mark in "".join(column) and any(re.fullmatch(r"\d{3}", cell) for cell in column)
+        for column in columns
+    )
+    if len(marks) == 1 and not beside_hundreds and (mark == "." or delimiter == ";"):
+        return mark
+    number, cell = next((n, cell) for n, row in rows.items() for cell in row if mark in cell)
+    raise Unusable(
+        f"line {number}: {cell} may have a decimal mark or a thousands separator: "
+        "pass --decimal point or --decimal comma"
+    )
+
+
+def _to_numbers(rows: dict[int, list[str]], mark: str) -> np.ndarray:
+    group = "." if mark == "," else ","
+    grouped = re.compile(rf"{_GROUPED[group]}(\{mark}\d*)?")
+    values = []
+    for number, row in rows.items():
+        for cell in row:
+            try:
+                if group in cell and not grouped.fullmatch(cell):
+                    raise ValueError
+                values.append(float(cell.replace(group, "").replace(mark, ".")))
+            except ValueError:
+                if cell.lower() not in _NO_VALUE:
+                    raise Unusable(
+                        f"line {number}: {cell!r:.40} is not a number with decimal mark {mark!r}"
+                    ) from None
+                values.append(math.nan)
+    return np.reshape(values, (-1, 3))

@@ -1,0 +1,64 @@
+"""Where a frame comes from: its files, and how to read them."""
+
+import dataclasses
+from pathlib import Path
+
+from ardepth.inputs import PriorKind, check_choice
+from ardepth.io.arrays import split_key
+from ardepth.io.calibration import KITTI_RAW, is_typed
+from ardepth.io.pictures import Exif
+from ardepth.io.points import Decimal
+from ardepth.io.units import check_scale
+
+FILES = ("depth", "prior", "rgb", "confidence", "intrinsics", "calibration", "pose", "extrinsics")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sources:
+    """The input options of `ardepth complete`, under the same names. See docs/files.md."""
+
+    depth: Path | str
+    prior: Path | str | None = None
+    rgb: Path | str | None = None
+    model: str | None = None
+    prior_kind: PriorKind = "auto"
+    keep_zeros: bool = False
+    depth_scale: float | None = None
+    confidence: Path | str | None = None
+    min_confidence: float | None = None
+    intrinsics: Path | str | None = None
+    calibration: Path | str | None = None
+    camera: int = 2
+    pose: Path | str | None = None
+    extrinsics: Path | str | None = None
+    exif: Exif = "ask"
+    stretch: bool = False
+    decimal: Decimal = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice("prior_kind", self.prior_kind, PriorKind)
+        check_choice("exif", self.exif, Exif)
+        check_choice("decimal", self.decimal, Decimal)
+        check_scale("--depth-scale", self.depth_scale)
+        if not (self.prior or self.rgb):
+            raise ValueError("give a prior with --prior, or a photo with --rgb to predict one")
+        if self.prior and self.model:
+            raise ValueError("give either --prior or --model")
+        if self.pose and self.extrinsics:
+            raise ValueError("give either --pose or its inverse, --extrinsics")
+        if self.calibration and (self.intrinsics or self.pose or self.extrinsics):
+            raise ValueError("--calibration already gives the intrinsics and the pose")
+        if (self.pose or self.extrinsics) and not self.intrinsics:
+            raise ValueError("a pose needs --intrinsics as well")
+        if self.min_confidence is not None and not self.confidence:
+            raise ValueError("--min-confidence needs --confidence")
+
+    def files(self) -> list[Path]:
+        """Every file that these name."""
+        given = [name for field in FILES if (name := getattr(self, field)) and not is_typed(name)]
+        files = [split_key(name)[0] for name in given]
+        if self.calibration:
+            path = Path(self.calibration)
+            if path.is_dir() or path.name in KITTI_RAW:
+                files += [(path if path.is_dir() else path.parent) / name for name in KITTI_RAW]
+        return [file for file in files if not file.is_dir()]
