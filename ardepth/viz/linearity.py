@@ -14,6 +14,7 @@ from ardepth.evaluation.linearity import MedianPath
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 ACCENT, BLUE, GREY = "#D55E00", "#0072B2", "0.45"
 COORDINATES = {-1.0: "disparity", 0.0: "log", 1.0: "depth"}
+PRIOR_LABEL, DEPTH_LABEL = "prior (relative depth), spaced by λ", "measured depth (m), spaced by λ"
 
 
 def draw_points(ax: Axes, x: np.ndarray, y: np.ndarray, colours: Any = GREY) -> Artist:
@@ -45,8 +46,8 @@ def draw_coordinate(
     )
     ax.set_xlim(_tick_coordinate(ax.xaxis, x, x_unit, lam))
     ax.set_ylim(_tick_coordinate(ax.yaxis, y, y_unit, lam))
-    ax.set_xlabel("prior (relative depth), spaced by λ")
-    ax.set_ylabel("measured depth (m), spaced by λ")
+    ax.set_xlabel(PRIOR_LABEL)
+    ax.set_ylabel(DEPTH_LABEL)
     return [points, *line]
 
 
@@ -73,7 +74,8 @@ def draw_gain(ax: Axes, depth: np.ndarray, gain: np.ndarray, **style: Any) -> li
         ax.set(yscale="log", xlabel="depth (m)", ylabel="gain dD/dP (m per unit of prior)")
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
         ax.yaxis.set_major_formatter("{x:g}")
-    return [*ax.plot(depth, gain, **{"color": ACCENT} | style)]
+    style.setdefault("color", ACCENT)
+    return [*ax.plot(depth, gain, **style)]
 
 
 def draw_sweep(
