@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import itertools
 import shlex
 from functools import partial
@@ -15,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.widgets import RectangleSelector
 
+from ardepth.io.atomic import atomic_write
 from ardepth.solvers.fit import LAM_LIMIT
 from ardepth.viz.explorer import layout, study
 from ardepth.viz.explorer.controls import Controls
@@ -25,6 +27,7 @@ from ardepth.viz.explorer.readout import Readout
 from ardepth.viz.explorer.settings import Settings
 from ardepth.viz.explorer.subject import Subject, to_file
 
+FORMATS = (".png", ".pdf", ".svg")
 KEY_STEPS = {"left": -0.1, "right": 0.1}
 _style = partial(matplotlib.style.context, ["default", layout.STYLE])
 
@@ -81,23 +84,34 @@ class Explorer:
         Arrays that came from no file are written to `<path>.npz`, for the command to load.
         """
         path = Path(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
         self.save_figure(path)
         if self.subject.source is None:
-            self.subject = to_file(self.subject, path.with_name(f"{path.name}.npz"))
-        path.with_name(f"{path.name}.txt").write_text(f"{self.command()}\n", encoding="utf-8")
+            self.subject = to_file(self.subject, Path(f"{path}.npz"))
+        with atomic_write(f"{path}.txt") as temporary:
+            temporary.write_text(f"{self.command()}\n", encoding="utf-8")
 
-    def save_figure(self, target: Any, **options: Any) -> None:
-        """`Figure.savefig`, without the controls."""
+    def save_figure(self, path: Path) -> None:
+        """Writes the view alone, in the format that `path` ends in."""
+        if path.suffix.lower() not in FORMATS:
+            raise ValueError(f"{path}: a figure's name must end in one of {', '.join(FORMATS)}")
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(self.render(path.suffix[1:].lower()))
+
+    def render(self, kind: str = "png") -> bytes:
+        """The view without its controls, as the content of a file."""
+        content = io.BytesIO()
         self._prepare()
-        hidden = [*self.controls.panel, self.readout.hint, self.readout.note]
+        self._note = ""  # a warning about the result stays
+        self.readout.tell(self.outcome.warning)
+        hidden = [*self.controls.panel, self.readout.hint]
         try:
             for artist in hidden:
                 artist.set_visible(False)
-            self.figure.savefig(target, dpi=150, bbox_inches="tight", **options)
+            self.figure.savefig(content, format=kind, dpi=150, bbox_inches="tight")
         finally:
             for artist in hidden:
                 artist.set_visible(True)
+        return content.getvalue()
 
     def _request(self, **changes: Any) -> None:
         """Notes a control's change, which is computed at the next draw."""
@@ -148,7 +162,7 @@ class Explorer:
         views = self.plots, self.pictures, self.readout, self.controls
         artists = [artist for view in views for artist in view.live]
         if self._settled and self._settled.trial.pixels.size != self.outcome.trial.pixels.size:
-            artists.insert(0, self.pictures.axes[0])
+            artists = self.pictures.anchors + artists
         return artists + [a for selector in self._selectors.values() for a in selector.artists]
 
     def _selector(self, ax: Axes) -> RectangleSelector:

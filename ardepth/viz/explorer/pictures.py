@@ -13,8 +13,9 @@ from scipy import ndimage
 from ardepth.evaluation.metrics import normals
 from ardepth.viz import maps
 from ardepth.viz.explorer import layout
+from ardepth.viz.explorer.highlight import Highlight
 from ardepth.viz.explorer.layers import replace
-from ardepth.viz.explorer.plots import MAX_DOTS, SELECTED
+from ardepth.viz.explorer.plots import MAX_DOTS
 from ardepth.viz.explorer.study import Case, Outcome
 from ardepth.viz.explorer.subject import Subject
 from ardepth.viz.linearity import ACCENT
@@ -38,21 +39,22 @@ class Pictures:
         blank = np.ones((2, 2))
         backdrop = blank if frame.rgb is None else _grey(self._thin(frame.rgb))
         images = [
-            maps.draw_image(self.axes[0], backdrop, cmap="gray", vmin=-0.3, vmax=1.2),
+            maps.draw_image(self.axes[0], backdrop, cmap="gray", vmin=-0.7, vmax=1),
             maps.draw_depth(self.axes[1], blank, self._scale),
             maps.draw_error(self.axes[2], blank, blank, ERROR_TICKS[-1]),
             maps.draw_normals(self.axes[3], blank, frame.intrinsics),
         ]
-        _, self._depth, self._error, self._shading = images
+        self._backdrop, self._depth, self._error, self._shading = images
         self._error.set_norm(AsinhNorm(3, ERROR_TICKS[0], ERROR_TICKS[-1]))
         error = "Signed error" if subject.has_truth else "Error at held-out anchors"
         titles = "Anchors", "Depth", error, "Shaded normals"
         for ax, image, title in zip(self.axes, images, titles, strict=True):
             image.set(extent=(-0.5, width - 0.5, height - 0.5, -0.5), interpolation="nearest")
             ax.set_title(title, y=1, pad=4)
+            ax.spines[:].set_visible(False)
             ax.set_autoscale_on(False)
         self._add_colour_bars(figure)
-        self._highlights = [ax.plot([], [], zorder=4, **SELECTED)[0] for ax in self.axes]
+        self._highlights = [Highlight(ax) for ax in self.axes]
         (self._rejected,) = self.axes[0].plot([], [], "x", color=ACCENT, markersize=5)
         self._dots: list[Artist] = []
         self._boxes: list[Artist] = []
@@ -61,6 +63,11 @@ class Pictures:
     def live(self) -> list[Artist]:
         images = self._depth, self._error, self._shading
         return [*images, *self._boxes, self._rejected, *self._highlights]
+
+    @property
+    def anchors(self) -> list[Artist]:
+        """The first map, which is live only while the number of anchors is being dragged."""
+        return [self._backdrop, *self._dots]
 
     def show_case(self, case: Case) -> None:
         """Finds the pixel whose error each shown pixel takes. Sparse truth grows into dots."""
@@ -99,7 +106,7 @@ class Pictures:
 
     def highlight(self, selected: np.ndarray) -> None:
         for line in self._highlights:
-            line.set_data(*self._positions(selected))
+            line.mark(*self._positions(selected))
 
     def _positions(self, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
         return np.unravel_index(pixels, self._frame.depth.shape)[::-1]

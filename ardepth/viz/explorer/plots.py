@@ -12,11 +12,11 @@ from matplotlib.ticker import NullLocator
 from ardepth.evaluation.linearity import gain_curve, relative_depth
 from ardepth.viz import linearity as draw
 from ardepth.viz.explorer import layout
+from ardepth.viz.explorer.highlight import Highlight
 from ardepth.viz.explorer.layers import replace
 from ardepth.viz.explorer.study import Outcome
 
 MAX_DOTS = 6000
-SELECTED: dict[str, Any] = {"marker": "o", "ms": 3.5, "mfc": "#F0E442", "mec": "black", "mew": 0.4, "ls": ""}
 _LEGEND: dict[str, Any] = {
     "handlelength": 1.4,
     "borderaxespad": 0.2,
@@ -42,18 +42,22 @@ class Plots:
         titles = "Anchors in the coordinate", "", "Gain of the response", "Response error against λ"
         for ax, title in zip(axes, titles, strict=True):
             ax.set_title(title, y=1)  # a given position is not searched for at every draw
-            ax.xaxis.set_label_coords(0.5, -0.135)
-            ax.yaxis.set_label_coords(-0.17, 0.5)
         space_lam_axis(self.sweep)
         # The first plot's ticks are redrawn at every step, and its labels need not be.
-        self.coordinate.xaxis.label.set_visible(False)
-        self.coordinate.yaxis.label.set_visible(False)
-        style: dict[str, Any] = {"transform": self.coordinate.transAxes, "ha": "center"}
-        self.coordinate.text(0.5, -0.135, draw.PRIOR_LABEL, va="top", **style)
-        self.coordinate.text(-0.22, 0.5, draw.DEPTH_LABEL, va="center", rotation=90, **style)
+        for axis in (self.coordinate.xaxis, self.coordinate.yaxis):
+            axis.label.set_visible(False)
+            axis.set_label_coords(0, 0)
+        style: dict[str, Any] = {
+            "xycoords": "axes fraction",
+            "textcoords": "offset points",
+            "ha": "center",
+            "va": "center",
+        }
+        self.coordinate.annotate(draw.PRIOR_LABEL, (0.5, 0), (0, -23), **style)
+        self.coordinate.annotate(draw.DEPTH_LABEL, (0, 0.5), (-34, 0), rotation=90, **style)
         self._cursor = self.sweep.axvline(0, color=draw.ACCENT, linewidth=1.2)
         self._veil = self.sweep.axvspan(-20, 20, color="white", alpha=0.75, zorder=6)
-        self._highlights = {ax: ax.plot([], [], zorder=4, **SELECTED)[0] for ax in axes[:2]}
+        self._highlights = {ax: Highlight(ax) for ax in axes[:2]}
         self._points: dict[Axes, tuple[np.ndarray, np.ndarray]] = {}  # pixels and positions
         self._steady: list[Artist] = []
         self._moving: list[Artist] = []
@@ -125,4 +129,4 @@ class Plots:
 
     def highlight(self, selected: np.ndarray) -> None:
         for ax, (pixels, positions) in self._points.items():
-            self._highlights[ax].set_data(*positions[np.isin(pixels, selected)].T)
+            self._highlights[ax].mark(*positions[np.isin(pixels, selected)].T)

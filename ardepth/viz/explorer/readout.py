@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from ardepth.viz.explorer import layout
 from ardepth.viz.explorer.study import Outcome
@@ -60,14 +61,17 @@ class Readout:
         self.caption = figure.text(layout.MAIN, layout.TITLE_Y, "", size=9.5, **style)
         self.hint = figure.text(layout.MAIN, layout.NOTE_Y, HINT, size=8.5, color="0.3", **style)
         self.note = figure.text(layout.MAIN, layout.NOTE_Y, "", size=8.5, color="#A03A00", **style)
-        self.note.set_bbox({"facecolor": "white", "edgecolor": "none"})
+        self._cover = figure.add_artist(
+            Rectangle((layout.MAIN - 0.005, 0), 1, 2 * layout.NOTE_Y, color="white", zorder=2)
+        )
+        self._cover.set_in_layout(False)
         self._scores = [
             figure.text(layout.MAIN + x, layout.SCORES_Y, "", size=10.5, **style) for x in _COLUMNS
         ]
 
     @property
     def live(self) -> list[Artist]:
-        return [*self._scores, self.note]
+        return [*self._scores, self._cover, self.note]
 
     def show(self, outcome: Outcome) -> None:
         self.caption.set_text(caption(outcome))
@@ -76,4 +80,5 @@ class Readout:
 
     def tell(self, note: str) -> None:
         """Covers the hint with `note`, or uncovers it if that is empty."""
-        self.note.set_text(note and f"{note[0].upper()}{note[1:]}".ljust(2 * len(HINT)))
+        self.note.set_text(note[:1].upper() + note[1:])
+        self._cover.set_visible(bool(note))

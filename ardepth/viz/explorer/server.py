@@ -32,6 +32,8 @@ class Manager(FigureManagerWebAgg):
     explorer: Explorer
 
     def refresh_all(self) -> None:
+        if self.canvas.is_saving():  # the canvas holds the saved figure, not the view
+            return
         pixels = np.asarray(self.canvas.buffer_rgba())  # type: ignore[attr-defined]
         image = Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1)
         frame = io.BytesIO()
@@ -58,9 +60,7 @@ class Page(web.RequestHandler):
             self.write(Manager.get_javascript() + (files / name).read_text(encoding="utf-8"))
         elif name == "explorer.png":
             self.set_header("Content-Type", "image/png")
-            picture = io.BytesIO()
-            self.settings["manager"].explorer.save_figure(picture, format="png")
-            self.write(picture.getvalue())
+            self.write(self.settings["manager"].explorer.render())
         else:
             self.write((files / "page.html").read_bytes())
 

@@ -12,6 +12,7 @@ from ardepth.evaluation.frames import Frame, Prior, default_intrinsics, load_fra
 from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.inputs import PriorKind, as_maps, check_choice
+from ardepth.io.atomic import atomic_write
 from ardepth.response import fit_response
 
 MEASURED = "measured"  # the pattern that takes the caller's own measurements
@@ -115,5 +116,6 @@ def to_file(subject: Subject, path: Path) -> Subject:
             kind = "disparity" if fit.inverted else "depth"
         arrays[f"{kind}_prior_{name}"] = values
     present: dict = {key: array for key, array in arrays.items() if array is not None}
-    np.savez_compressed(path, **present)
+    with atomic_write(path) as temporary:
+        np.savez_compressed(temporary, **present)
     return dataclasses.replace(subject, source=(f"--frame={path.resolve()}",))

@@ -1,0 +1,154 @@
+"""`ardepth explore`."""
+
+import dataclasses
+import functools
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import typer
+
+from ardepth.cli.options import INPUT_OPTIONS, input_options
+from ardepth.io.arrays import split_key
+from ardepth.io.calibration import is_typed
+from ardepth.io.loading import load_inputs
+from ardepth.io.maps import read_map
+from ardepth.io.sources import FILES, Sources
+from ardepth.viz.explorer import subject as subjects
+from ardepth.viz.explorer.app import Explorer
+from ardepth.viz.explorer.display import LOOPBACK, choose, show
+from ardepth.viz.explorer.readout import describe
+from ardepth.viz.explorer.settings import FITTED, Settings, Stage
+
+_scene, _view, _where = (
+    functools.partial(typer.Option, rich_help_panel=panel)
+    for panel in ("Other inputs", "First view", "Display")
+)
+
+
+def _optional_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """`input_options`, except that with none of them given the command gets None."""
+    with_inputs = input_options(command)
+    parameters = dict(inspect.signature(with_inputs).parameters)
+    parameters["depth"] = parameters["depth"].replace(default=None)
+
+    @functools.wraps(with_inputs)
+    def wrapper(**options: Any) -> None:
+        if options["depth"] is not None:
+            return with_inputs(**options)
+        for name in INPUT_OPTIONS:
+            if options.pop(name) != parameters[name].default:
+                raise ValueError(f"--{name.replace('_', '-')} needs measurements: give --depth")
+        command(None, **options)
+
+    wrapper.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
+    return wrapper
+
+
+@_optional_inputs
+def explore(
+    sources: Sources | None,
+    truth: Annotated[Path | None, _scene(help="True depth, in the units of --depth.")] = None,
+    frame: Annotated[Path | None, _scene(help="An .npz frame with true depth and priors.")] = None,
+    scene: Annotated[str | None, _scene(help="Generated: room, outdoor, thin or curved.")] = None,
+    size: Annotated[str, _scene(help="The generated scene's HEIGHTxWIDTH.")] = "480x640",
+    lam: Annotated[str, _view(help=f"The coordinate λ, or {FITTED}.")] = "1",
+    stage: Annotated[Stage, _view(help="How much of the method runs.")] = "response",
+    use_prior: Annotated[str | None, _view(help="The prior's name, if there are several.")] = None,
+    pattern: Annotated[str | None, _view(help="measured, or a pattern such as grid.")] = None,
+    anchors: Annotated[int | None, _view(help="Keep at most this many anchors.")] = None,
+    noise: Annotated[float, _view(help="Relative noise to add to the anchors.")] = 0.0,
+    data_weight: Annotated[float | None, _view(help="Penalises the residual's size.")] = None,
+    laplacian_weight: Annotated[float | None, _view(help="Penalises its curvature.")] = None,
+    remove: Annotated[
+        list[str] | None, _view(help="Remove the anchors in LEFT,TOP,RIGHT,BOTTOM; repeatable.")
+    ] = None,
+    seed: Annotated[int, _view(help="Chooses the scene, the anchors and the noise.")] = 0,
+    display: Annotated[
+        Literal["auto", "window", "browser"], _where(help="auto: a window if one can open.")
+    ] = "auto",
+    host: Annotated[str, _where(help="The address that the server listens on.")] = LOOPBACK,
+    port: Annotated[int, _where(help="The server's port; 0 is any free one.")] = 0,
+    output: Annotated[Path, _where("--output", "-o", help="Folder for the Save button.")] = Path(),
+    save: Annotated[Path | None, _where(help="Write the view to this file and exit.")] = None,
+) -> None:
+    """See how the response's coordinate changes the fit, on a generated scene or your files."""
+    if sum(given is not None for given in (sources, frame, scene)) > 1:
+        raise ValueError("give only one of --depth, --frame and --scene")
+    if truth and not sources:
+        raise ValueError("--truth needs measurements and a prior: give --depth")
+    settings = Settings(
+        lam=_parse_lam(lam),
+        stage=stage,
+        use_prior=use_prior,
+        pattern=pattern,
+        anchors=anchors,
+        noise=noise,
+        data_weight=data_weight,
+        laplacian_weight=laplacian_weight,
+        remove=tuple(_whole_numbers("--remove", box, "10,20,90,80") for box in remove or ()),
+        seed=seed,
+    )
+    where = choose("none" if save else display)
+    if sources:
+        inputs = sources.files() + ([split_key(truth)[0]] if truth else [])
+        if save and save.resolve() in {path.resolve() for path in inputs}:
+            raise ValueError(f"{save}: the figure would overwrite an input")
+        subject = _load(sources, truth)
+    elif frame:
+        subject = subjects.from_file(frame)
+    else:
+        subject = subjects.from_scene(
+            scene or "room", _whole_numbers("--size", size, "480x640"), seed
+        )
+
+    print("Fitting; the first run at an image size also compiles.", file=sys.stderr)
+    explorer = Explorer(subject, settings, output)
+    if save:
+        explorer.save_figure(save)
+        print(f"{save}: " + "; ".join(describe(explorer.outcome)))
+    else:
+        show(explorer, where, host, port)
+        print(f"To return to this view: {explorer.command()}")
+
+
+def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
+    inputs = load_inputs(sources)
+    for note in inputs.notes:
+        print(f"warning: {note}", file=sys.stderr)
+    subject = subjects.from_arrays(
+        inputs.prior,
+        inputs.sparse,
+        read_map(truth) / np.float32(sources.depth_scale or 1) if truth else None,
+        prior_kind=inputs.kind,
+        rgb=inputs.rgb,
+        intrinsics=inputs.intrinsics,
+        name=Path(sources.depth).name,
+    )
+    options = [f"--truth={truth.absolute()}"] if truth else []
+    for field in dataclasses.fields(sources):
+        value, flag = getattr(sources, field.name), "--" + field.name.replace("_", "-")
+        if value != field.default:
+            file = field.name in FILES and not is_typed(value)
+            options.append(
+                flag if value is True else f"{flag}={Path(value).absolute() if file else value}"
+            )
+    return dataclasses.replace(subject, source=tuple(options))
+
+
+def _parse_lam(text: str) -> float | None:
+    try:
+        return None if text == FITTED else float(text)
+    except ValueError:
+        raise ValueError(f"--lam takes a number or {FITTED}, not {text!r}") from None
+
+
+def _whole_numbers(option: str, text: str, example: str) -> Any:
+    """The numbers in `text`, which must be laid out like `example`."""
+    if not re.fullmatch(re.sub(r"\d+", r"\\d+", example), text):
+        raise ValueError(f"{option} takes whole numbers such as {example}, not {text!r}")
+    return tuple(map(int, re.findall(r"\d+", text)))
