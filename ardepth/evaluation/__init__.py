@@ -1,1 +1,1 @@
-"""The evaluation protocol: generated scenes, real frames, observation patterns and metrics."""
+"""The evaluation protocol: data sets, observation patterns, baselines, metrics and scoring."""

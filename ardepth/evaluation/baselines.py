@@ -152,12 +152,10 @@ def _aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     disparity, in metric least squares, and what that leaves without depth (sky) is put farthest.
     """
     anchors, depths = _anchors(prior, sparse)
+    relative = prior.as_depth()
     if prior.kind == "disparity":
-        response = fit_response(prior.values, sparse, lam=-1, prior_kind="disparity")
-        relative = np.asarray(response(prior.values))
+        relative = np.asarray(fit_response(relative, sparse, lam=-1, prior_kind="depth")(relative))
         relative = np.where(relative > 0, relative, relative.max())
-    else:
-        relative = prior.as_depth()
     slope, offset = _line(relative.ravel()[anchors], depths)
     return slope * relative + offset
 

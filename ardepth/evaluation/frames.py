@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ardepth.inputs import PriorKind
+from ardepth.io.checks import Unusable, reading
 
 
 class Prior(NamedTuple):
@@ -48,6 +49,7 @@ class Frame:
     intrinsics: np.ndarray  # (3, 3), with the first pixel's centre at (0, 0)
     priors: dict[str, Prior]  # by model name
     rgb: np.ndarray | None = None  # (H, W, 3) uint8
+    lost_priors: dict[str, str] = dataclasses.field(default_factory=dict)  # the cause, by model
 
 
 def default_intrinsics(shape: tuple[int, ...]) -> np.ndarray:
@@ -57,19 +59,36 @@ def default_intrinsics(shape: tuple[int, ...]) -> np.ndarray:
     return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
 
 
+def known_depth(depth: np.ndarray, cap: float = np.inf) -> np.ndarray:
+    """`depth` in float32, with 0 for all that is not between 0 and `cap`."""
+    return np.where((depth > 0) & (depth <= cap) & np.isfinite(depth), depth, 0).astype(np.float32)
+
+
+def parse_prior_name(name: str) -> tuple[str, PriorKind] | None:
+    """The model and the kind in `<kind>_prior_<model>`."""
+    match = re.fullmatch(r"(depth|disparity|log)_prior_(.+)", name, re.DOTALL)
+    return (match[2], cast(PriorKind, match[1])) if match else None
+
+
 def load_frame(path: Path) -> Frame:
     """Reads `depth`, and any of `rgb`, `K` and `<kind>_prior_<model>`, from an .npz file."""
-    with np.load(path) as arrays:
-        depth = arrays["depth"].astype(np.float32)
-        priors = {
-            match[2]: Prior(arrays[key], cast(PriorKind, match[1]))
-            for key in arrays
-            if (match := re.fullmatch(r"(depth|disparity|log)_prior_(.+)", key))
-        }
-        intrinsics = arrays.get("K", default_intrinsics(depth.shape))
-        return Frame(
-            f"{path.parent.name}/{path.stem}", depth, intrinsics, priors, arrays.get("rgb")
-        )
+    with reading(path, "a NumPy archive") as path, path.open("rb") as file, np.load(file) as saved:
+        arrays = dict(saved)
+        depth = arrays.get("depth")
+        if depth is None or depth.ndim != 2 or depth.dtype.kind != "f":
+            raise Unusable("needs an (H, W) array `depth` of floating-point metres")
+        priors, shapes = {}, {"K": (3, 3), "rgb": (*depth.shape, 3)}
+        for key, values in arrays.items():
+            if parsed := parse_prior_name(key):
+                if parsed[0] in priors:
+                    raise Unusable(f"has two priors named {parsed[0]}")
+                priors[parsed[0]] = Prior(values.astype(np.float32), parsed[1])
+                shapes[key] = depth.shape
+            if values.shape != shapes.get(key, values.shape):
+                raise Unusable(f"its `{key}` has the shape {values.shape}, not {shapes[key]}")
+    intrinsics = arrays.get("K", default_intrinsics(depth.shape))
+    name = f"{path.parent.name}/{path.stem}"
+    return Frame(name, known_depth(depth), intrinsics, priors, arrays.get("rgb"))
 
 
 def load_frames(folder: Path) -> Iterator[Frame]:

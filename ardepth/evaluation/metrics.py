@@ -34,7 +34,12 @@ def normal_angles(
     depth: ArrayLike, truth: np.ndarray, scored: np.ndarray, intrinsics: np.ndarray
 ) -> np.ndarray:
     """Degrees between the two maps' normals, at the `scored` pixels where both have one."""
-    difference = normals(depth, intrinsics) - normals(truth, intrinsics)
+    return angles_between(normals(depth, intrinsics), normals(truth, intrinsics), scored)
+
+
+def angles_between(first: np.ndarray, second: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """`normal_angles` from two maps of `normals`."""
+    difference = first - second
     chord = np.sqrt(np.einsum("chw,chw->hw", difference, difference)[scored])
     return np.degrees(2 * np.arcsin(np.minimum(chord[np.isfinite(chord)] / 2, 1)))
 

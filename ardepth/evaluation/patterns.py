@@ -114,9 +114,13 @@ PAPER_PATTERNS = ("grid", "central", "outer")
 MAIN_PATTERNS = (*PAPER_PATTERNS, "random500", "noisy500")
 
 
-def observe(truth: np.ndarray, pattern: str, *, seed: int = 0) -> Observation:
-    """Draws one of PATTERNS from true depth, in which 0 means none. Anchors are never scored."""
+def check_pattern(pattern: str) -> None:
     if pattern not in PATTERNS:
         raise ValueError(f"pattern must be one of {tuple(PATTERNS)}, not {pattern!r}")
+
+
+def observe(truth: np.ndarray, pattern: str, *, seed: int = 0) -> Observation:
+    """Draws one of PATTERNS from true depth, in which 0 means none. Anchors are never scored."""
+    check_pattern(pattern)
     sparse, region = PATTERNS[pattern](truth, np.random.default_rng(seed))
     return Observation(sparse, (truth > 0) & (sparse == 0) & region)

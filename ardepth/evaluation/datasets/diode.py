@@ -1,0 +1,50 @@
+"""DIODE's indoor validation views."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from ardepth.evaluation.datasets.entry import (
+    Entry,
+    Options,
+    View,
+    pinhole,
+    rescaled,
+    stored,
+)
+from ardepth.evaluation.frames import known_depth
+from ardepth.io.checks import reading
+
+ADDRESS = "https://diode-dataset.org"
+LAYOUT = "val/indoors/scene_*/scan_*/<view>{.png,_depth.npy,_depth_mask.npy}"
+FOCAL_LENGTHS = {"published": (886.81, 927.06), "fitted": (1322.0, 1322.0)}
+
+
+def find(folder: Path, options: Options) -> list[Entry]:
+    """Walks the folders, since the development kit's index lists only some of the views."""
+    if folder.name != "indoors" or folder.parent.name == "train":
+        return []
+    note = f"{options.diode_focal} focal length; " + (
+        "returns at depth edges removed" if options.diode_clean else "official mask"
+    )
+    entries = []
+    for depth in sorted(folder.glob("scene_*/scan_*/[!.]*_depth.npy")):
+        view = depth.name.removesuffix("_depth.npy")
+        files = depth, depth.with_name(f"{view}_depth_mask.npy"), depth.with_name(f"{view}.png")
+        entries.append(stored(f"DIODE-in/{view}", partial(_read, options, *files), files, note))
+    return entries
+
+
+def _read(options: Options, depth_file: Path, mask_file: Path, photo: Path) -> View:
+    with reading(mask_file, "a NumPy array"):
+        mask = np.load(mask_file).squeeze() > 0
+    with reading(depth_file, "a NumPy array of its mask's size"):
+        depth = known_depth(np.load(depth_file).reshape(mask.shape)) * mask
+    if options.diode_clean:  # OMNI-DC's rule; the neighbours of a hole go too
+        depth *= depth >= 0.1
+        above, below = ndimage.maximum_filter(depth, 3), ndimage.minimum_filter(depth, 3)
+        depth *= np.maximum(above - depth, depth - below) <= 0.05 * depth
+    intrinsics = pinhole(*FOCAL_LENGTHS[options.diode_focal], 512, 384)
+    return View(depth, rescaled(intrinsics, (768, 1024), depth.shape), photo)

@@ -1,0 +1,61 @@
+"""ETH3D's high-resolution training scenes."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from ardepth.evaluation.datasets.entry import Entry, Options, View, rescaled, stored
+from ardepth.evaluation.frames import known_depth
+from ardepth.extras import require
+from ardepth.io.cameras import Camera
+from ardepth.io.checks import Unusable, reading
+
+ADDRESS = "https://www.eth3d.net/datasets"
+LAYOUT = "<scene>/{images/dslr_images,ground_truth_depth/dslr_images,dslr_calibration_jpg}/"
+BLOCK = 8
+NOTE = f"means of {BLOCK}×{BLOCK} blocks; normals ignore the lens distortion"
+
+
+def find(folder: Path, options: Options) -> list[Entry]:
+    """One scene. Depth is registered to the distorted photos, so the undistorted ones go unused."""
+    entries = []
+    for depth in sorted(folder.glob("ground_truth_depth/dslr_images/[!.]*.JPG")):
+        model, photo = folder / "dslr_calibration_jpg", folder / "images/dslr_images" / depth.name
+        files = depth, photo, model / "cameras.txt", model / "images.txt"
+        name = f"ETH3D/{folder.name}_{depth.stem}"
+        entries.append(stored(name, partial(_read, depth, photo, model), files, NOTE))
+    return entries
+
+
+def _read(depth_file: Path, photo: Path, model: Path) -> View:
+    with reading(depth_file, "raw float32 depth"):  # despite its name
+        camera = _cameras(model).get(depth_file.name)
+        if camera is None or camera.shape is None:
+            raise Unusable(f"has no camera in {model}")
+        depth = np.fromfile(depth_file, "<f4").reshape(camera.shape)
+    # Each laser point fills one pixel, so at full size no pixel has the neighbours for a normal.
+    rows, columns = (side // BLOCK for side in depth.shape)
+    depth = known_depth(depth[: rows * BLOCK, : columns * BLOCK])
+    total, count = (
+        a.reshape(rows, BLOCK, -1).sum(1, np.float32).reshape(rows, columns, BLOCK).sum(2)
+        for a in (depth, depth > 0)
+    )
+    intrinsics = rescaled(camera.matrix, depth.shape, (rows, columns))
+    return View(total / np.maximum(count, 1), intrinsics, photo)
+
+
+@lru_cache(maxsize=1)
+def _cameras(model: Path) -> dict[str, Camera]:
+    """By file name: a scene may have several."""
+    pycolmap = require("pycolmap", "colmap")
+    cameras = {}
+    with reading(model, "a COLMAP model"):
+        reconstruction = pycolmap.Reconstruction(model)
+        for image in reconstruction.images.values():
+            matrix = np.array(image.camera.calibration_matrix())
+            matrix[:2, 2] -= 0.5  # COLMAP counts from the first pixel's corner
+            cameras[Path(image.name).name] = Camera(
+                matrix, (image.camera.height, image.camera.width)
+            )
+    return cameras

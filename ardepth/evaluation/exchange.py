@@ -1,0 +1,65 @@
+"""Methods that run elsewhere join by file: their inputs go out, and their predictions come in."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+from PIL import Image
+
+from ardepth.evaluation.cases import Case, cases
+from ardepth.evaluation.frames import Frame
+from ardepth.evaluation.methods import Method
+from ardepth.io.atomic import atomic_write
+from ardepth.io.checks import FileError, Unusable, reading
+
+
+def case_path(folder: Path, case: Case, suffix: str) -> Path:
+    """`<folder>/<subset>/<frame>/<pattern>.<model><suffix>`."""
+    return folder / case.frame.name / f"{case.pattern}.{quote(case.model, safe='')}{suffix}"
+
+
+def export_inputs(frame: Frame, folder: Path, patterns: Sequence[str], seed: int = 0) -> None:
+    """Saves the photo, and for each case an .npz of `sparse`, `K`, `prior` and `prior_kind`."""
+    for case in cases(frame, patterns, seed):
+        case.check()
+        prior = case.prior
+        with atomic_write(case_path(folder, case, ".npz")) as path:
+            np.savez_compressed(
+                path,
+                sparse=case.sparse,
+                K=frame.intrinsics,
+                prior=prior.values,
+                prior_kind=prior.kind,
+            )
+    if frame.rgb is not None:
+        with atomic_write(folder / frame.name / "rgb.png") as path:
+            Image.fromarray(frame.rgb).save(path, compress_level=1)
+
+
+def from_folder(folder: Path) -> Method:
+    """Predictions in metres, laid out like the exported inputs but as .npy files."""
+    if next(folder.glob("*/*/*.npy"), None) is None:
+        raise FileError(folder, "holds no <subset>/<frame>/<pattern>.<model>.npy")
+
+    def predict(case: Case) -> np.ndarray:
+        with reading(case_path(folder, case, ".npy"), "a NumPy array") as path:
+            depth = np.load(path).squeeze()
+            if depth.dtype.kind != "f":
+                raise Unusable(f"holds {depth.dtype}, not floating-point metres")
+            return depth
+
+    return Method(predict, "files", lambda name: sorted((folder / name).glob("*.npy")))
+
+
+def parse_predictions(options: Sequence[str], taken: Collection[str]) -> dict[str, Method]:
+    """The methods of some NAME=FOLDER options."""
+    methods: dict[str, Method] = {}
+    for option in options:
+        name, _, folder = option.partition("=")
+        if not (name and folder):
+            raise ValueError(f"--predictions takes NAME=FOLDER, not {option!r}")
+        if name in taken or name in methods:
+            raise ValueError(f"--predictions: there is already a method named {name!r}")
+        methods[name] = from_folder(Path(folder).expanduser())
+    return methods

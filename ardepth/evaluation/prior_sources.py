@@ -1,0 +1,113 @@
+"""Gives frames their priors: from files beside the data, or from a model, computed once."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+import numpy as np
+from PIL import Image
+
+from ardepth.evaluation.datasets import PRIORS_FOLDER, Entry
+from ardepth.evaluation.datasets.entry import check_same_view
+from ardepth.evaluation.frames import Frame, Prior, parse_prior_name
+from ardepth.evaluation.runs import fingerprint, stamp
+from ardepth.evaluation.simulation import simulate_prior
+from ardepth.inputs import PriorKind
+from ardepth.io.atomic import atomic_write
+from ardepth.io.checks import FileError, reading
+from ardepth.priors import Model, load_model
+
+SIMULATED = "simulated"
+LAYOUT = f"{PRIORS_FOLDER}/{{depth,disparity,log}}_prior_<model>/<subset>/<frame>.npy"
+
+
+class Source(NamedTuple):
+    """Where one model's priors come from."""
+
+    name: str
+    predict: Callable[[Frame], Prior]
+    files: Callable[[str], tuple[Path, ...]]  # by frame name
+
+
+def with_priors(
+    entries: Sequence[Entry], root: Path | None, models: Sequence[str], cache: Path
+) -> list[Entry]:
+    """`entries` with the priors saved under `root`, and those of `models`, kept in `cache`.
+
+    A folder of priors serves the subsets that it has a folder for. A model is a name or a file for
+    `ardepth.priors.load_model`, or "simulated".
+    """
+    computed = [_computed(model, cache) for model in models]
+    folders = {f: _saved(f) for f in sorted(root.glob(f"{PRIORS_FOLDER}/[!.]*/"))} if root else {}
+    extended = []
+    for entry in entries:
+        sources = [source for f, source in folders.items() if (f / entry.subset).is_dir()] + computed
+        if not (sources or entry.has_priors):
+            raise ValueError(
+                f"{entry.subset} has no priors: name a model with --model, or save them as {LAYOUT}"
+            )
+        names = [source.name for source in sources]
+        notes = [entry.note, f"priors added: {', '.join(names)}" if names else ""]
+        extended.append(
+            entry._replace(
+                load=partial(_load, entry, sources),
+                files=sum((source.files(entry.name) for source in sources), entry.files),
+                note="; ".join(filter(None, notes)),
+            )
+        )
+    return extended
+
+
+def _load(entry: Entry, sources: Sequence[Source]) -> Frame:
+    frame = entry.load()
+    priors, lost = dict(frame.priors), {}
+    for source in sources:
+        if source.name in priors:
+            raise ValueError(f"{frame.name} has two priors named {source.name}")
+        try:
+            priors[source.name] = source.predict(frame)
+        except FileError as error:  # it fails that prior's cases, and no other's
+            lost[source.name] = str(error)
+    return dataclasses.replace(frame, priors=priors, lost_priors=lost)
+
+
+def _saved(folder: Path) -> Source:
+    if not (parsed := parse_prior_name(folder.name)):
+        raise FileError(folder, f"does not say what its priors hold: the layout is {LAYOUT}")
+    model, kind = parsed
+    return Source(model, partial(_read, folder, kind), lambda name: (folder / f"{name}.npy",))
+
+
+def _read(folder: Path, kind: PriorKind, frame: Frame) -> Prior:
+    with reading(folder / f"{frame.name}.npy", "a NumPy array") as path:
+        prior = Prior(np.load(path).squeeze().astype(np.float32), kind)
+        check_same_view(prior.values.shape, frame.depth.shape)
+    # As NaN, a hole spreads to the pixels that it touches instead of leaking into their values.
+    image = Image.fromarray(np.where(prior.predicted(), prior.values, np.float32("nan")))
+    return Prior(np.asarray(image.resize(frame.depth.shape[::-1], Image.Resampling.BILINEAR)), kind)
+
+
+def _computed(model: str, cache: Path) -> Source:
+    if model == SIMULATED:
+        return Source(model, lambda frame: Prior(simulate_prior(frame.depth), "depth"), lambda _: ())
+    files = (Path(model),) if Path(model).is_file() else ()
+    name = Path(model).stem if files else model
+    folder = cache / f"{quote(name, safe='')}-{fingerprint([*map(stamp, files)])[:8]}"
+    return Source(name, partial(_predict, load_model(model), folder), lambda _: files)
+
+
+def _predict(model: Model, folder: Path, frame: Frame) -> Prior:
+    if frame.rgb is None:
+        raise FileError(frame.name, "has no photo for the model")
+    photo = hashlib.sha256(repr(frame.rgb.shape).encode() + frame.rgb.tobytes()).hexdigest()
+    path = folder / f"{photo}.npz"
+    if not path.exists():
+        values, kind = model(frame.rgb)
+        with atomic_write(path) as temporary:
+            np.savez(temporary, values=values, kind=kind)
+    with reading(path, "a cached prior"), np.load(path) as arrays:
+        return Prior(arrays["values"], arrays["kind"].item())

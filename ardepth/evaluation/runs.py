@@ -1,0 +1,189 @@
+"""The one loop over frames and cases. It saves rows as they come, and resumes from them.
+
+A frame's rows lie in one file, each study's under a fingerprint of all that they depend on: the
+code, the libraries' versions, the settings, and the size and time of every input file.
+"""
+
+import dataclasses
+import hashlib
+import json
+import platform
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ardepth import cluster
+from ardepth.evaluation.cases import Case, cases
+from ardepth.evaluation.datasets import MARKER, Entry
+from ardepth.evaluation.patterns import PAPER_PATTERNS, check_pattern
+from ardepth.evaluation.rows import Row, write_rows
+from ardepth.io.atomic import atomic_write, remove_leftovers
+
+UNREAD = "(frame not read)"  # stands for the models of a frame that could not be loaded
+_LIBRARIES = ("ardepth", "jax", "jaxlib", "jaxopt", "numpy", "scipy", "pillow")
+T = TypeVar("T")
+
+
+class Study(NamedTuple):
+    """One row for each case, in `<table>.csv`. If `measure` raises, the row holds the error."""
+
+    table: str
+    labels: Mapping[str, str]  # tell it from the table's other studies
+    measure: Callable[[Case], Row]
+    settings: str = ""
+    files: Callable[[str], list[Path]] = lambda frame_name: []
+
+
+@dataclasses.dataclass(frozen=True)
+class Protocol:
+    """Which cases a frame gives."""
+
+    patterns: tuple[str, ...] = PAPER_PATTERNS
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for pattern in self.patterns:
+            check_pattern(pattern)
+
+
+def run(
+    entries: Sequence[Entry], studies: Sequence[Study], out: Path, protocol: Protocol | None = None
+) -> bool:
+    """Measures what `out` does not hold yet, then writes each table's CSV, and `run.json`.
+
+    The processes of a cluster share the frames. It returns True in the one that wrote the tables.
+    """
+    protocol = protocol or Protocol()
+    claim(out)
+    mine = cluster.share(entries)
+    remove_leftovers(_record_path(out, entry) for entry in mine)
+    reused = cluster.total(sum(_update(e, studies, out, protocol) for e in track(mine, "Scoring")))
+    if jax.process_index():
+        return False
+
+    def rows_of(table: str) -> Iterable[Row]:
+        for entry in entries:
+            record, (subset, _, frame) = _read_record(out, entry), entry.name.partition("/")
+            for key, study in _keys(entry, studies, protocol).items():
+                if study.table == table:
+                    yield from ({"subset": subset, "frame": frame} | row for row in record[key])
+
+    for table in dict.fromkeys(study.table for study in studies):
+        write_rows(out / f"{table}.csv", partial(rows_of, table))
+    notes: dict[str, dict[str, None]] = {}
+    for entry in entries:
+        notes.setdefault(entry.subset, {})[entry.note] = None
+    summary = {
+        "frames": len(entries),
+        "frames_reused": reused,
+        "subsets": {subset: " / ".join(filter(None, group)) for subset, group in notes.items()},
+        **dataclasses.asdict(protocol),
+        "studies": [{"table": s.table, **s.labels, "settings": s.settings} for s in studies],
+        "versions": versions(),
+    }
+    _write_json(out / "run.json", summary, indent=1)
+    return True
+
+
+def claim(folder: Path) -> None:
+    """Makes an output folder, and marks it so that its files are never taken for frames."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MARKER).touch()
+
+
+def track(items: Sequence[T], description: str) -> Iterable[T]:
+    """Shows progress: a bar on a terminal, and otherwise a line for every 5%."""
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        for done, item in enumerate(progress.track(items, description=description), 1):
+            yield item
+            if not console.is_terminal and done % -(-len(items) // 20) == 0:
+                console.print(f"{description}: {done}/{len(items)} frames")
+
+
+def fingerprint(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+def stamp(path: Path) -> tuple[str, int, int] | None:
+    """Tells whether a file has changed, without reading it."""
+    return (path.name, path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def source_fingerprint(paths: Iterable[Path]) -> str:
+    return fingerprint([path.read_bytes() for path in sorted(paths)])
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of all that computes a row. `code` covers ardepth, without its commands and pictures."""
+    package = Path(cluster.__file__).parent
+    sources = (p for p in package.rglob("*.py") if p.relative_to(package).parts[0] not in ("cli", "viz"))
+    return {name: metadata.version(name) for name in _LIBRARIES} | {
+        "python": platform.python_version(),
+        "backend": jax.default_backend(),
+        "code": source_fingerprint(sources),
+    }
+
+
+def _update(entry: Entry, studies: Sequence[Study], out: Path, protocol: Protocol) -> bool:
+    """Adds the rows that the frame's record lacks. True if there were none."""
+    record = _read_record(out, entry)
+    if record.pop(UNREAD, False):  # the cause may have passed, so try again
+        record = {}
+    pending = {key: s for key, s in _keys(entry, studies, protocol).items() if key not in record}
+    if not pending:
+        return True
+    try:
+        frame_cases = cases(entry.load(), protocol.patterns, protocol.seed)
+    except ValueError as error:
+        failed = [{"model": UNREAD, "pattern": pattern} for pattern in protocol.patterns]
+        record = {UNREAD: True} | {
+            key: [{**row, **study.labels, "error": str(error)} for row in failed]
+            for key, study in _keys(entry, studies, protocol).items()
+        }
+    else:
+        for case in frame_cases:
+            for key, study in pending.items():
+                record.setdefault(key, []).append({**case.labels, **study.labels, **_try(study, case)})
+    _write_json(_record_path(out, entry), record)
+    return False
+
+
+def _try(study: Study, case: Case) -> Row:
+    try:
+        case.check()
+        return {"error": "", **study.measure(case)}
+    except ValueError as error:
+        return {"error": str(error) or type(error).__name__}
+
+
+def _keys(entry: Entry, studies: Sequence[Study], protocol: Protocol) -> dict[str, Study]:
+    shared = fingerprint(versions(), protocol, entry.note, [*map(stamp, entry.files)])
+    return {
+        fingerprint(shared, s.table, s.labels, s.settings, [*map(stamp, s.files(entry.name))]): s
+        for s in studies
+    }
+
+
+def _record_path(out: Path, entry: Entry) -> Path:
+    return out / "rows" / f"{fingerprint(entry.name)}.json"
+
+
+def _read_record(out: Path, entry: Entry) -> dict[str, Any]:
+    try:
+        return json.loads(_record_path(out, entry).read_bytes())
+    except (FileNotFoundError, ValueError):  # a damaged record is measured again
+        return {}
+
+
+def _write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_text(json.dumps(value, indent=indent))

@@ -1,0 +1,48 @@
+"""Scores any method on any case."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ardepth.evaluation.cases import Case
+from ardepth.evaluation.frames import known_depth
+from ardepth.evaluation.methods import Method
+from ardepth.evaluation.metrics import absrel, angles_between, mae, normals
+from ardepth.evaluation.rows import Row
+from ardepth.evaluation.runs import Study
+
+METRICS = ("absrel", "mae", "nmed", "nmean")
+
+
+def score(depth: ArrayLike, case: Case) -> Row:
+    """METRICS, and the share of the scored pixels that have no depth, each an error of 100%."""
+    depth = known_depth(np.asarray(depth))
+    if depth.shape != case.truth.shape:
+        raise ValueError(f"the prediction is {depth.shape}, but the frame is {case.truth.shape}")
+    scored = case.observation.scored
+    missing = np.count_nonzero(scored & (depth == 0)) / np.count_nonzero(scored)
+    if missing == 1:
+        raise ValueError("no scored pixel has a depth")
+    angles = angles_between(normals(depth, case.frame.intrinsics), case.true_normals, scored)
+    return {
+        "anchors": int(np.count_nonzero(case.sparse)),
+        "absrel": absrel(depth, case.truth, scored),
+        "mae": mae(depth, case.truth, scored),
+        "nmed": float(np.median(angles)) if angles.size else np.nan,
+        "nmean": float(np.mean(angles)) if angles.size else np.nan,
+        "missing": missing,
+    }
+
+
+def scoring_studies(methods: Mapping[str, Method]) -> list[Study]:
+    """What `runs.run` needs to score `methods`, into the table "scores"."""
+    return [
+        Study("scores", {"method": name}, partial(_measure, method), method.settings, method.files)
+        for name, method in methods.items()
+    ]
+
+
+def _measure(method: Method, case: Case) -> Row:
+    return score(method.predict(case), case)
