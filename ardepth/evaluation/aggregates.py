@@ -24,7 +24,7 @@ def summarise(rows: pd.DataFrame, metric: str, by: Sequence[str] = ("method",)) 
     macro = groups[columns].agg(lambda column: column.mean(skipna=False))
     macro = macro.join(groups[["entries", "failures"]].sum()).assign(subset=MACRO)
     both = pd.concat([table.reset_index(), macro.reset_index()])
-    return both.astype(dict.fromkeys([*by, "subset"], str)).set_index([*by, "subset"])
+    return both.astype(dict.fromkeys([*by, "subset"], object)).set_index([*by, "subset"])
 
 
 def check_some_succeeded(rows: pd.DataFrame) -> None:

@@ -1,4 +1,7 @@
-"""Training-free baselines. Each maps a prior and (H, W) measurements to depth, with 0 for none."""
+"""Training-free baselines: a prior and (H, W) measurements in, depth out.
+
+The depth is 0 where the prior has no prediction, and where the baseline gives none.
+"""
 
 from functools import partial
 
@@ -68,7 +71,7 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
         )
     np.minimum(depth, max(KNN_FARTHEST, 10 * float(depths.max())), out=depth)
     depth[anchors] = depths
-    return depth.reshape(sparse.shape)
+    return depth.reshape(sparse.shape) * prior.predicted()
 
 
 def lwlr(
@@ -87,7 +90,7 @@ def lwlr(
     for size, position in zip(sparse.shape, np.unravel_index(anchors, sparse.shape), strict=True):
         centres, pixels = np.linspace(0, size - 1, min(nodes, size)), np.arange(size)
         windows.append(np.exp(-0.5 * ((pixels - centres[:, None]) / sigma) ** 2)[:, position])
-        hats.append(np.float32([np.interp(pixels, centres, row) for row in np.eye(centres.size)]))
+        hats.append(np.array([np.interp(pixels, centres, e) for e in np.eye(centres.size)], "f4"))
     w, wa, waa, wz, waz = (
         (windows[0] * moment) @ windows[1].T for moment in (1, a, a * a, depths, a * depths)
     )
@@ -95,7 +98,7 @@ def lwlr(
     scale = np.where(determinant > 0, _ratio(waz * (w + 1) - wa * wz, determinant), 1)
     offset = _ratio(waa * wz - wa * waz, determinant)
     scale, offset = (hats[0].T @ field.astype(np.float32) @ hats[1] for field in (scale, offset))
-    return np.maximum(scale * aligned + offset, 0)
+    return np.maximum(scale * aligned + offset, 0) * prior.predicted()
 
 
 def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
@@ -109,7 +112,7 @@ def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     depth, converged = _integrate(np.maximum(_aligned_depth(prior, sparse), 0), measured)
     if not converged:
         raise ValueError("the Poisson solve did not converge")
-    return np.asarray(depth)
+    return np.asarray(depth) * prior.predicted()
 
 
 @jax.jit
@@ -149,13 +152,13 @@ def _aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     """The best line in depth.
 
     A disparity's shift is unknown, so its reciprocal is no depth prior. It is first aligned as a
-    disparity, in metric least squares, and what that leaves without depth (sky) is put farthest.
+    disparity, in metric least squares. What has no depth, such as sky, is put farthest.
     """
     anchors, depths = _anchors(prior, sparse)
     relative = prior.as_depth()
     if prior.kind == "disparity":
         relative = np.asarray(fit_response(relative, sparse, lam=-1, prior_kind="depth")(relative))
-        relative = np.where(relative > 0, relative, relative.max())
+    relative = np.where(relative > 0, relative, relative.max())
     slope, offset = _line(relative.ravel()[anchors], depths)
     return slope * relative + offset
 

@@ -11,7 +11,8 @@ from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.methods import Method
 from ardepth.io.atomic import atomic_write
-from ardepth.io.checks import FileError, Unusable, reading
+from ardepth.io.checks import FileError
+from ardepth.io.maps import read_map
 
 
 def case_path(folder: Path, case: Case, suffix: str) -> Path:
@@ -43,11 +44,10 @@ def from_folder(folder: Path) -> Method:
         raise FileError(folder, "holds no <subset>/<frame>/<pattern>.<model>.npy")
 
     def predict(case: Case) -> np.ndarray:
-        with reading(case_path(folder, case, ".npy"), "a NumPy array") as path:
-            depth = np.load(path).squeeze()
-            if depth.dtype.kind != "f":
-                raise Unusable(f"holds {depth.dtype}, not floating-point metres")
-            return depth
+        depth = read_map(path := case_path(folder, case, ".npy"))
+        if depth.dtype.kind != "f":
+            raise FileError(path, f"holds {depth.dtype}, not floating-point metres")
+        return depth
 
     return Method(predict, "files", lambda name: sorted((folder / name).glob("*.npy")))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,10 +22,10 @@ class Method(NamedTuple):
     files: Callable[[str], list[Path]] = lambda frame_name: []
 
 
-def complete_as_paper(case: Case, **weights: float) -> pipeline.Completion:
+def complete_as_paper(case: Case, **weights: Any) -> pipeline.Completion:
     """The paper inverts a disparity first; doing so here saves a compilation for each kind."""
     prior = case.prior.as_depth()
-    return pipeline.complete(prior, case.sparse, method="paper", prior_kind="depth", **weights)  # type: ignore[arg-type]
+    return pipeline.complete(prior, case.sparse, method="paper", prior_kind="depth", **weights)
 
 
 def fit(case: Case, lam: float | None) -> tuple[Response, np.ndarray]:

@@ -30,7 +30,7 @@ def nearest_anchors(
     corners = np.mgrid[: shape[0] : TILE, : shape[1] : TILE].reshape(2, -1).astype(np.int32)
     middle = (TILE - 1) / 2
     within = np.indices((TILE, TILE), np.int32).reshape(2, -1, 1)
-    last = np.int32(shape).reshape(2, 1, 1) - 1
+    last = np.array(shape, np.int32).reshape(2, 1, 1) - 1
     for start in range(0, corners.shape[1], _TILES_AT_ONCE):
         tiles = corners[:, start : start + _TILES_AT_ONCE]
         pixels = np.minimum(tiles[:, None] + within, last)

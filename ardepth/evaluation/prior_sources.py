@@ -9,7 +9,6 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import numpy as np
-from PIL import Image
 
 from ardepth.evaluation.datasets import PRIORS_FOLDER, Entry
 from ardepth.evaluation.datasets.entry import check_same_view
@@ -19,6 +18,8 @@ from ardepth.evaluation.simulation import simulate_prior
 from ardepth.inputs import PriorKind
 from ardepth.io.atomic import atomic_write
 from ardepth.io.checks import FileError, reading
+from ardepth.io.maps import read_map
+from ardepth.io.resample import resize_prior
 from ardepth.priors import Model, load_model
 
 SIMULATED = "simulated"
@@ -45,7 +46,9 @@ def with_priors(
     folders = {f: _saved(f) for f in sorted(root.glob(f"{PRIORS_FOLDER}/[!.]*/"))} if root else {}
     extended = []
     for entry in entries:
-        sources = [source for f, source in folders.items() if (f / entry.subset).is_dir()] + computed
+        sources = [
+            source for f, source in folders.items() if (f / entry.subset).is_dir()
+        ] + computed
         if not (sources or entry.has_priors):
             raise ValueError(
                 f"{entry.subset} has no priors: name a model with --model, or save them as {LAYOUT}"
@@ -83,17 +86,18 @@ def _saved(folder: Path) -> Source:
 
 
 def _read(folder: Path, kind: PriorKind, frame: Frame) -> Prior:
-    with reading(folder / f"{frame.name}.npy", "a NumPy array") as path:
-        prior = Prior(np.load(path).squeeze().astype(np.float32), kind)
-        check_same_view(prior.values.shape, frame.depth.shape)
-    # As NaN, a hole spreads to the pixels that it touches instead of leaking into their values.
-    image = Image.fromarray(np.where(prior.predicted(), prior.values, np.float32("nan")))
-    return Prior(np.asarray(image.resize(frame.depth.shape[::-1], Image.Resampling.BILINEAR)), kind)
+    path = folder / f"{frame.name}.npy"
+    prior = Prior(read_map(path).astype(np.float32), kind)
+    check_same_view(path, prior.values.shape, frame.depth.shape)
+    values = np.where(prior.predicted(), prior.values, np.float32("nan"))
+    return Prior(resize_prior(values, frame.depth.shape), kind)
 
 
 def _computed(model: str, cache: Path) -> Source:
     if model == SIMULATED:
-        return Source(model, lambda frame: Prior(simulate_prior(frame.depth), "depth"), lambda _: ())
+        return Source(
+            model, lambda frame: Prior(simulate_prior(frame.depth), "depth"), lambda _: ()
+        )
     files = (Path(model),) if Path(model).is_file() else ()
     name = Path(model).stem if files else model
     folder = cache / f"{quote(name, safe='')}-{fingerprint([*map(stamp, files)])[:8]}"

@@ -19,9 +19,10 @@ _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")  # these get an apostrophe in f
 def write_rows(path: Path, rows: Callable[[], Iterable[Row]]) -> None:
     """Goes through `rows()` twice, first for the columns, so that no table is held in memory."""
     columns = {column: None for row in rows() for column in row}
-    with atomic_write(path) as temporary, temporary.open(
-        "w", newline="", encoding="utf-8", errors="backslashreplace"
-    ) as file:
+    with (
+        atomic_write(path) as temporary,
+        temporary.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
         writer.writerows([_cell(row.get(column, "")) for column in columns] for row in rows())
@@ -34,15 +35,13 @@ def read_rows(path: Path) -> pd.DataFrame:
         text = [column for column in columns if column in TEXT_COLUMNS]
         table = pd.read_csv(
             path,
-            dtype={column: "category" if column in text else float for column in columns},
+            dtype={column: str if column in text else float for column in columns},
             keep_default_na=False,
             na_values={column: [""] for column in columns if column not in text},
-            low_memory=False,
         )
     for column in text:
-        names = list(table[column].unique())
-        ordered = table[column].cat.reorder_categories(names)
-        table[column] = ordered.cat.rename_categories([name.removeprefix("'") for name in names])
+        codes, names = pd.factorize(table[column])
+        table[column] = pd.Categorical.from_codes(codes, names.str.removeprefix("'"))
     return table
 
 

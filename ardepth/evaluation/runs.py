@@ -34,10 +34,11 @@ class Study(NamedTuple):
     """One row for each case, in `<table>.csv`. If `measure` raises, the row holds the error."""
 
     table: str
-    labels: Mapping[str, str]  # tell it from the table's other studies
+    labels: Mapping[str, str | float]  # tell it from the table's other studies
     measure: Callable[[Case], Row]
     settings: str = ""
     files: Callable[[str], list[Path]] = lambda frame_name: []
+    patterns: tuple[str, ...] = ()  # only these of the protocol's
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,15 +68,9 @@ def run(
     if jax.process_index():
         return False
 
-    def rows_of(table: str) -> Iterable[Row]:
-        for entry in entries:
-            record, (subset, _, frame) = _read_record(out, entry), entry.name.partition("/")
-            for key, study in _keys(entry, studies, protocol).items():
-                if study.table == table:
-                    yield from ({"subset": subset, "frame": frame} | row for row in record[key])
-
     for table in dict.fromkeys(study.table for study in studies):
-        write_rows(out / f"{table}.csv", partial(rows_of, table))
+        chosen = [study for study in studies if study.table == table]
+        write_rows(out / f"{table}.csv", partial(_saved_rows, entries, chosen, out))
     notes: dict[str, dict[str, None]] = {}
     for entry in entries:
         notes.setdefault(entry.subset, {})[entry.note] = None
@@ -125,7 +120,9 @@ def source_fingerprint(paths: Iterable[Path]) -> str:
 def versions() -> dict[str, str]:
     """Of all that computes a row. `code` covers ardepth, without its commands and pictures."""
     package = Path(cluster.__file__).parent
-    sources = (p for p in package.rglob("*.py") if p.relative_to(package).parts[0] not in ("cli", "viz"))
+    sources = (
+        p for p in package.rglob("*.py") if p.relative_to(package).parts[0] not in ("cli", "viz")
+    )
     return {name: metadata.version(name) for name in _LIBRARIES} | {
         "python": platform.python_version(),
         "backend": jax.default_backend(),
@@ -135,26 +132,43 @@ def versions() -> dict[str, str]:
 
 def _update(entry: Entry, studies: Sequence[Study], out: Path, protocol: Protocol) -> bool:
     """Adds the rows that the frame's record lacks. True if there were none."""
-    record = _read_record(out, entry)
-    if record.pop(UNREAD, False):  # the cause may have passed, so try again
-        record = {}
-    pending = {key: s for key, s in _keys(entry, studies, protocol).items() if key not in record}
+    saved, inputs = _read_record(out, entry), _inputs(entry, protocol)
+    rows = saved["rows"] if saved.get("inputs") == inputs else {}
+    pending = {key: study for key, study in _keys(entry, studies).items() if key not in rows}
     if not pending:
         return True
+    rows |= {key: [] for key in pending}
     try:
         frame_cases = cases(entry.load(), protocol.patterns, protocol.seed)
     except ValueError as error:
-        failed = [{"model": UNREAD, "pattern": pattern} for pattern in protocol.patterns]
-        record = {UNREAD: True} | {
-            key: [{**row, **study.labels, "error": str(error)} for row in failed]
-            for key, study in _keys(entry, studies, protocol).items()
-        }
+        inputs = ""  # the cause may pass, so the next run tries again
+        for key, study in pending.items():
+            for pattern in study.patterns or protocol.patterns:
+                labels = {"model": UNREAD, "pattern": pattern, **study.labels}
+                rows[key].append(labels | {"error": str(error)})
     else:
         for case in frame_cases:
             for key, study in pending.items():
-                record.setdefault(key, []).append({**case.labels, **study.labels, **_try(study, case)})
+                if case.pattern in (study.patterns or protocol.patterns):
+                    rows[key].append({**case.labels, **study.labels, **_try(study, case)})
+    record = {"frame": entry.name, "inputs": inputs, "versions": versions(), "rows": rows}
     _write_json(_record_path(out, entry), record)
     return False
+
+
+def _saved_rows(entries: Sequence[Entry], studies: Sequence[Study], out: Path) -> Iterable[Row]:
+    for entry in entries:
+        rows, (subset, _, frame) = (
+            _read_record(out, entry).get("rows", {}),
+            entry.name.partition("/"),
+        )
+        for key in _keys(entry, studies):
+            if key not in rows:
+                raise ValueError(
+                    f"{entry.name}: its rows are not in {out}. Its files changed during the run, "
+                    "or the processes do not share that folder and their settings; run again"
+                )
+            yield from ({"subset": subset, "frame": frame} | row for row in rows[key])
 
 
 def _try(study: Study, case: Case) -> Row:
@@ -165,10 +179,15 @@ def _try(study: Study, case: Case) -> Row:
         return {"error": str(error) or type(error).__name__}
 
 
-def _keys(entry: Entry, studies: Sequence[Study], protocol: Protocol) -> dict[str, Study]:
-    shared = fingerprint(versions(), protocol, entry.note, [*map(stamp, entry.files)])
+def _inputs(entry: Entry, protocol: Protocol) -> str:
+    return fingerprint(versions(), protocol, entry.note, [*map(stamp, entry.files)])
+
+
+def _keys(entry: Entry, studies: Sequence[Study]) -> dict[str, Study]:
     return {
-        fingerprint(shared, s.table, s.labels, s.settings, [*map(stamp, s.files(entry.name))]): s
+        fingerprint(
+            s.table, s.labels, s.settings, s.patterns, [*map(stamp, s.files(entry.name))]
+        ): s
         for s in studies
     }
 

@@ -39,10 +39,12 @@ def score(depth: ArrayLike, case: Case) -> Row:
 def scoring_studies(methods: Mapping[str, Method]) -> list[Study]:
     """What `runs.run` needs to score `methods`, into the table "scores"."""
     return [
-        Study("scores", {"method": name}, partial(_measure, method), method.settings, method.files)
+        Study(
+            "scores", {"method": name}, partial(score_method, method), method.settings, method.files
+        )
         for name, method in methods.items()
     ]
 
 
-def _measure(method: Method, case: Case) -> Row:
+def score_method(method: Method, case: Case) -> Row:
     return score(method.predict(case), case)

@@ -7,7 +7,9 @@ from ardepth.evaluation.datasets.entry import Entry, Options
 from ardepth.evaluation.frames import load_frame
 
 ADDRESS = "your own data"
-LAYOUT = "<subset>/<frame>.npz with depth, and any of rgb, K and {depth,disparity,log}_prior_<model>"
+LAYOUT = (
+    "<subset>/<frame>.npz with depth, and any of rgb, K and {depth,disparity,log}_prior_<model>"
+)
 
 
 def find(folder: Path, options: Options) -> list[Entry]:

@@ -11,16 +11,14 @@ from ardepth.evaluation.datasets.entry import (
     Entry,
     Options,
     View,
+    photo_at,
     pinhole,
-    read_codes,
-    read_numbers,
-    read_photo,
-    rescaled,
     stored,
 )
-from ardepth.evaluation.frames import default_intrinsics
-from ardepth.evaluation.frames import known_depth
+from ardepth.evaluation.frames import default_intrinsics, known_depth
+from ardepth.io.calibration import read_intrinsics
 from ardepth.io.checks import FileError, reading
+from ardepth.io.maps import read_map
 
 ADDRESS = "https://github.com/apple/ARKitScenes"
 LAYOUT = (
@@ -65,16 +63,16 @@ def _timestamp(path: Path) -> float:
 def _read(sky: str | None, depth_file: Path, photo: Path, camera: Path | None = None) -> View:
     if sky not in ANTICLOCKWISE_TURNS:
         raise FileError(depth_file, f"its sky_direction in metadata.csv is {sky!r}")
-    codes = read_codes(depth_file)
+    codes = read_map(depth_file)
     nearest = (
         (2 * np.arange(new) + 1) * old // (2 * new)
         for new, old in zip(SHAPE, codes.shape, strict=True)
     )
     depth = known_depth(codes[np.ix_(*nearest)] / 1000, INDOOR_CAP)
-    rgb, intrinsics = read_photo(photo, SHAPE), default_intrinsics(SHAPE)
-    if camera:
-        width, height, *lens = read_numbers(camera, 6)
-        intrinsics = rescaled(pinhole(*lens), (height, width), SHAPE)
+    rgb = photo_at(photo, SHAPE)
+    intrinsics = (
+        read_intrinsics(camera).resized(SHAPE).matrix if camera else default_intrinsics(SHAPE)
+    )
     for _ in range(ANTICLOCKWISE_TURNS[sky]):
         (fx, _, cx), (_, fy, cy), _ = intrinsics
         intrinsics = pinhole(fy, fx, cy, depth.shape[1] - 1 - cx)

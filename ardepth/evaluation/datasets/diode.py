@@ -6,16 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ardepth.evaluation.datasets.entry import (
-    Entry,
-    Options,
-    View,
-    pinhole,
-    rescaled,
-    stored,
-)
+from ardepth.evaluation.datasets.entry import Entry, Options, View, pinhole, stored
 from ardepth.evaluation.frames import known_depth
-from ardepth.io.checks import reading
+from ardepth.io.cameras import Camera
+from ardepth.io.maps import read_map
 
 ADDRESS = "https://diode-dataset.org"
 LAYOUT = "val/indoors/scene_*/scan_*/<view>{.png,_depth.npy,_depth_mask.npy}"
@@ -38,13 +32,10 @@ def find(folder: Path, options: Options) -> list[Entry]:
 
 
 def _read(options: Options, depth_file: Path, mask_file: Path, photo: Path) -> View:
-    with reading(mask_file, "a NumPy array"):
-        mask = np.load(mask_file).squeeze() > 0
-    with reading(depth_file, "a NumPy array of its mask's size"):
-        depth = known_depth(np.load(depth_file).reshape(mask.shape)) * mask
+    depth = known_depth(read_map(depth_file)) * (read_map(mask_file) > 0)
     if options.diode_clean:  # OMNI-DC's rule; the neighbours of a hole go too
         depth *= depth >= 0.1
         above, below = ndimage.maximum_filter(depth, 3), ndimage.minimum_filter(depth, 3)
         depth *= np.maximum(above - depth, depth - below) <= 0.05 * depth
-    intrinsics = pinhole(*FOCAL_LENGTHS[options.diode_focal], 512, 384)
-    return View(depth, rescaled(intrinsics, (768, 1024), depth.shape), photo)
+    camera = Camera(pinhole(*FOCAL_LENGTHS[options.diode_focal], 512, 384), (768, 1024))
+    return View(depth, camera.resized(depth.shape).matrix, photo)

@@ -9,8 +9,10 @@ import numpy as np
 from PIL import Image
 
 from ardepth.evaluation.frames import Frame, known_depth
-from ardepth.io.cameras import Camera, Shape
-from ardepth.io.checks import Unusable, reading
+from ardepth.io.cameras import Shape
+from ardepth.io.checks import FileError
+from ardepth.io.pictures import read_photo
+from ardepth.io.resample import same_aspect
 
 INDOOR_CAP = 10.0  # metres; the paper's limit on ARKitScenes' and iBims-1's truth
 DiodeFocal = Literal["published", "fitted"]
@@ -51,46 +53,26 @@ def stored(name: str, read: Callable[[], View], files: tuple[Path, ...], note: s
 
     def load() -> Frame:
         depth, intrinsics, photo = read()
-        rgb = read_photo(photo, depth.shape) if isinstance(photo, Path) else photo
+        rgb = photo_at(photo, depth.shape) if isinstance(photo, Path) else photo
         return Frame(name, known_depth(depth), intrinsics, {}, rgb)
 
     return Entry(name, load, files, note)
 
 
-def read_photo(path: Path, shape: Shape) -> np.ndarray:
+def photo_at(path: Path, shape: Shape) -> np.ndarray:
     """RGB at `shape`. The EXIF orientation is ignored, since depth is registered to the pixels."""
-    with reading(path, "an image"), Image.open(path) as image:
-        check_same_view(image.size[::-1], shape)
-        image.draft("RGB", shape[::-1])
-        return np.asarray(image.convert("RGB").resize(shape[::-1], Image.Resampling.BILINEAR))
+    rgb = read_photo(path, "ignore")
+    check_same_view(path, rgb.shape[:2], shape)
+    size = shape[1], shape[0]
+    return np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
 
 
-def read_codes(path: Path) -> np.ndarray:
-    """An image's stored numbers, unconverted."""
-    with reading(path, "an image"), Image.open(path) as image:
-        return np.asarray(image)
-
-
-def check_same_view(shape: Shape, target: Shape) -> None:
-    """Raises unless a map of `shape` can be stretched over the depth map's, `target`."""
-    if len(shape) != 2 or abs(shape[0] * target[1] / (shape[1] * target[0]) - 1) > 0.03:
-        raise Unusable(f"its shape, {tuple(shape)}, does not fit the depth map's, {tuple(target)}")
+def check_same_view(path: Path, shape: Shape, target: Shape) -> None:
+    """Raises unless the file's map, of `shape`, can be stretched over the depth map's `target`."""
+    if not same_aspect(shape, target, 0.03):
+        raise FileError(path, f"its shape, {shape}, does not fit the depth map's, {target}")
 
 
 def pinhole(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
     """The matrix K."""
     return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
-
-
-def rescaled(intrinsics: np.ndarray, shape: Shape, target: Shape) -> np.ndarray:
-    """K for the same view at another size."""
-    return Camera(intrinsics, shape).resized(target).matrix
-
-
-def read_numbers(path: Path, count: int | None = None) -> np.ndarray:
-    """The numbers of a text file, apart by commas or white space."""
-    with reading(path, "a list of numbers"):
-        numbers = np.array(path.read_text("utf-8-sig").replace(",", " ").split(), float)
-        if count is not None and numbers.size != count:
-            raise Unusable(f"holds {numbers.size} numbers, not {count}")
-        return numbers

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ardepth.evaluation.datasets.entry import Entry, Options, View, rescaled, stored
+from ardepth.evaluation.datasets.entry import Entry, Options, View, stored
 from ardepth.evaluation.frames import known_depth
-from ardepth.extras import require
 from ardepth.io.cameras import Camera
 from ardepth.io.checks import Unusable, reading
+from ardepth.io.colmap import read_colmap
 
 ADDRESS = "https://www.eth3d.net/datasets"
 LAYOUT = "<scene>/{images/dslr_images,ground_truth_depth/dslr_images,dslr_calibration_jpg}/"
@@ -41,21 +41,11 @@ def _read(depth_file: Path, photo: Path, model: Path) -> View:
         a.reshape(rows, BLOCK, -1).sum(1, np.float32).reshape(rows, columns, BLOCK).sum(2)
         for a in (depth, depth > 0)
     )
-    intrinsics = rescaled(camera.matrix, depth.shape, (rows, columns))
+    intrinsics = Camera(camera.matrix, depth.shape).resized((rows, columns)).matrix
     return View(total / np.maximum(count, 1), intrinsics, photo)
 
 
 @lru_cache(maxsize=1)
 def _cameras(model: Path) -> dict[str, Camera]:
     """By file name: a scene may have several."""
-    pycolmap = require("pycolmap", "colmap")
-    cameras = {}
-    with reading(model, "a COLMAP model"):
-        reconstruction = pycolmap.Reconstruction(model)
-        for image in reconstruction.images.values():
-            matrix = np.array(image.camera.calibration_matrix())
-            matrix[:2, 2] -= 0.5  # COLMAP counts from the first pixel's corner
-            cameras[Path(image.name).name] = Camera(
-                matrix, (image.camera.height, image.camera.width)
-            )
-    return cameras
+    return {Path(name).name: view.camera for name, view in read_colmap(model).views.items()}

@@ -6,18 +6,11 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
-from ardepth.evaluation.datasets.entry import (
-    INDOOR_CAP,
-    Entry,
-    Options,
-    View,
-    pinhole,
-    read_codes,
-    read_numbers,
-    stored,
-)
+from ardepth.evaluation.datasets.entry import INDOOR_CAP, Entry, Options, View, stored
 from ardepth.evaluation.frames import known_depth
+from ardepth.io.calibration import read_intrinsics
 from ardepth.io.checks import reading
+from ardepth.io.maps import read_map
 
 ADDRESS = "https://www.asg.ed.tum.de/lmf/ibims1/"
 LAYOUT = (
@@ -47,8 +40,8 @@ def _read_mat(path: Path) -> View:
 
 
 def _read_raw(photo: Path, calibration: Path, *maps: Path) -> View:
-    codes, *masks = map(read_codes, maps)
-    return _view(photo, pinhole(*read_numbers(calibration, 4)), codes * (50 / 65535), *masks)
+    codes, *masks = map(read_map, maps)
+    return _view(photo, read_intrinsics(calibration).matrix, codes * (50 / 65535), *masks)
 
 
 def _view(

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from ardepth.evaluation.datasets.entry import Entry, Options, View, stored
-from ardepth.io.checks import read_text, reading
+from ardepth.io.checks import FileError, read_text, reading
+from ardepth.io.maps import read_map
 
 ADDRESS = "https://huggingface.co/datasets/Ruicheng/monocular-geometry-evaluation"
 LAYOUT = "<set>/.index.txt and <set>/<instance>/{image.jpg,depth.png,meta.json}"
@@ -28,12 +28,11 @@ def find(folder: Path, options: Options) -> list[Entry]:
 
 
 def _read(depth_file: Path, meta: Path, photo: Path) -> View:
-    with reading(depth_file, "a PNG with near and far"), Image.open(depth_file) as image:
-        codes = np.asarray(image).astype(float)
-        near, far = float(image.info["near"]), float(image.info["far"])
-        depth = float(image.info.get("unit", 1)) * near * (far / near) ** ((codes - 1) / 65533)
+    depth = read_map(depth_file)
+    if depth.dtype.kind != "f":
+        raise FileError(depth_file, "has lost the text fields near and far, which decode it")
     with reading(meta, "JSON with intrinsics"):
         normalised = np.array(json.loads(read_text(meta))["intrinsics"], float)
         intrinsics = np.diag([*depth.shape[::-1], 1]) @ normalised
     intrinsics[:2, 2] -= 0.5
-    return View(depth * ((codes > 0) & (codes < 65535)), intrinsics, photo)
+    return View(depth, intrinsics, photo)

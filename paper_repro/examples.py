@@ -1,0 +1,83 @@
+"""Chooses the cases of Figures 2, 3 and 5 by a fixed rule, and saves the pixels that they show."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ardepth.evaluation.cases import Case
+from ardepth.evaluation.datasets import Entry
+from ardepth.evaluation.frames import known_depth
+from ardepth.evaluation.linearity import held_out_sample, relative_depth, sweep_coordinates
+from ardepth.evaluation.methods import Method, fit
+from ardepth.evaluation.scoring import score
+from ardepth.io.atomic import atomic_write
+from paper_repro.results import ENTRY, Results
+from paper_repro.studies import COORDINATES, linearity
+
+NAMES = ("figure_2", "figure_3", "figure_5")
+
+
+def save_examples(
+    results: Results, entries: Sequence[Entry], methods: Mapping[str, Method]
+) -> None:
+    """Writes `examples/<name>.npz` for each of NAMES that has a case."""
+    errors = results.linearity.set_index([*ENTRY, "coordinate"])["mae"].unstack()
+    gain = errors.drop(columns="adaptive").min(axis=1) / errors["adaptive"]
+    paper = results.scores.query("method == 'paper' and pattern == 'central'")
+    maps = partial(_maps, {name: methods[name] for name in results.compared})
+    choices: list[tuple[pd.Series, float, Callable]] = [
+        (gain, 0.5, _scatter),
+        (gain, 1, _scatter),
+        (paper.set_index(ENTRY)["absrel"], 0.5, maps),
+    ]
+    by_name = {entry.name: entry for entry in entries}
+    for name, (values, rank, measure) in zip(NAMES, choices, strict=True):
+        path = results.folder / "examples" / f"{name}.npz"
+        path.unlink(missing_ok=True)
+        if key := _at_rank(values, rank):
+            subset, frame, model, pattern = key
+            case = Case(by_name[f"{subset}/{frame}"].load(), model, pattern)
+            title = f"{case.frame.name}, prior {model}, {pattern} case"
+            with atomic_write(path) as temporary:
+                np.savez_compressed(temporary, title=title, truth=case.truth, **measure(case))
+
+
+def _at_rank(values: pd.Series, rank: float) -> tuple[str, ...] | None:
+    ranked = values.dropna().sort_values(kind="stable")
+    return ranked.index[round(rank * (len(ranked) - 1))] if len(ranked) else None
+
+
+def _scatter(case: Case) -> dict[str, Any]:
+    prior, pixels = case.prior.as_depth(), held_out_sample(case.observation.scored)
+    fits = [fit(case, lam) for lam in COORDINATES.values()]
+    adaptive = float(fits[-1][0].lam)
+    lams = np.linspace(max(min(adaptive - 1, -3), -10), min(max(adaptive + 1, 3), 10), 41)
+    everywhere = np.flatnonzero(case.observation.scored)
+    sweep = sweep_coordinates(prior, case.sparse, case.truth, everywhere, lams, prior_kind="depth")
+    return {
+        "pixels": pixels,
+        "relative": relative_depth(fits[-1][0], prior.ravel()[pixels]),
+        "predicted": np.stack([depth.ravel()[pixels] for _, depth in fits]),
+        **pd.DataFrame([linearity(lam, case) for lam in COORDINATES.values()]).to_dict("list"),
+        **{f"sweep_{field}": values for field, values in sweep._asdict().items()},
+    }
+
+
+def _maps(methods: Mapping[str, Method], case: Case) -> dict[str, Any]:
+    depths, scores = {}, []
+    for name, method in methods.items():
+        with contextlib.suppress(ValueError):  # the tables count it
+            depth = known_depth(np.asarray(method.predict(case)))
+            scores.append(score(depth, case))
+            depths[name] = depth
+    return {
+        "methods": list(depths),
+        "depths": np.stack(list(depths.values())),
+        "sparse": case.sparse,
+        "intrinsics": case.frame.intrinsics,
+        **pd.DataFrame(scores).to_dict("list"),
+    }

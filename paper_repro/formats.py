@@ -1,0 +1,90 @@
+"""One table as Markdown, LaTeX and CSV. Names from users stay text in each."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from tabulate import tabulate
+
+from ardepth.evaluation.rows import write_rows
+from ardepth.io.atomic import atomic_write
+
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # at the start of a row, these two would belong to the line break before it
+    "*": "{*}",
+    "λ": r"$\lambda$",
+    "°": r"$^\circ$",
+    "−": "$-$",
+    "×": r"$\times$",
+}
+
+
+class Best(str):
+    """A cell that is set in bold."""
+
+
+class Table(NamedTuple):
+    """Cells for reading, and `numbers` in full for the CSV file."""
+
+    name: str
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[str]]
+    numbers: pd.DataFrame
+    labels: int = 1  # how many columns on the left hold words
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
+
+
+def latex_text(text: str) -> str:
+    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+
+def as_markdown(table: Table) -> str:
+    grid = _grid(table, markdown_text, "**{}**", "pipe")
+    return f"**{markdown_text(table.title)}.** {markdown_text(table.note)}\n\n{grid}\n"
+
+
+def as_latex(table: Table) -> str:
+    """A float that needs the booktabs package."""
+    top, head, middle, rest = _grid(table, latex_text, r"\textbf{{{}}}", "latex_raw").split(
+        "\\hline\n"
+    )
+    return (
+        "\\begin{table*}\n\\centering\\footnotesize\n"
+        f"\\caption{{{latex_text(f'{table.title}. {table.note}')}}}\n"
+        f"{top}\\toprule\n{head}\\midrule\n{middle}\\bottomrule\n{rest}\n\\end{{table*}}\n"
+    )
+
+
+def write_table(table: Table, folder: Path) -> None:
+    write_rows(folder / f"{table.name}.csv", lambda: table.numbers.to_dict("records"))
+    write_text(folder / f"{table.name}.md", as_markdown(table))
+    write_text(folder / f"{table.name}.tex", as_latex(table))
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def _grid(table: Table, escape: Callable[[str], str], bold: str, style: str) -> str:
+    cells = [
+        [bold.format(escape(cell)) if isinstance(cell, Best) else escape(cell) for cell in row]
+        for row in table.rows
+    ]
+    align = ["left" if i < table.labels else "right" for i in range(len(table.header))]
+    return tabulate(
+        cells, [*map(escape, table.header)], style, disable_numparse=True, colalign=align
+    )

@@ -1,0 +1,131 @@
+import csv
+
+import numpy as np
+import pytest
+from scipy import sparse as sp
+from scipy.sparse.linalg import spsolve
+from scipy.spatial.distance import cdist
+
+from ardepth.evaluation import baselines
+from ardepth.evaluation.frames import Prior, load_frame
+from ardepth.evaluation.metrics import absrel
+from ardepth.evaluation.neighbours import nearest_anchors
+from ardepth.evaluation.patterns import PAPER_PATTERNS, observe, random_points
+from ardepth.evaluation.scenes import generate_scene
+
+SHAPE = (42, 57)
+FRAME = generate_scene("room", SHAPE)
+PRIOR = FRAME.priors["simulated"]
+SPARSE = random_points(FRAME.depth, 60, np.random.default_rng(0))
+KNOWN = SPARSE > 0
+ALL = [baselines.knn, baselines.lwlr, baselines.poisson]
+
+
+@pytest.mark.parametrize("count", [1, 3, 12, 60, 1500])
+def test_neighbours_equal_a_brute_force_search(count):
+    shape = (190, 183)  # more than one batch of tiles, and not a whole number of them
+    anchors = np.sort(np.random.default_rng(count).choice(60 * 183, count, replace=False))
+    points = np.argwhere(np.ones(shape))
+    seen = np.zeros(len(points), bool)
+    for pixels, nearest, squared in nearest_anchors(anchors, shape, 5):
+        seen[pixels] = True
+        distances = cdist(points[pixels[::7]], points[anchors], "sqeuclidean")
+        np.testing.assert_allclose(squared.T[::7], np.sort(distances)[:, :5], rtol=1e-6)
+        chosen = np.take_along_axis(distances, nearest.T[::7], 1)
+        np.testing.assert_allclose(squared.T[::7], chosen, rtol=1e-6)
+    assert seen.all()
+
+
+def test_knn_is_a_weighted_line_through_five_neighbours():
+    depth, compared = baselines.knn(PRIOR, SPARSE), 0
+    q, y = 1 / PRIOR.values[KNOWN].astype(float), 1 / SPARSE[KNOWN].astype(float)
+    for pixel in map(tuple, np.argwhere(~KNOWN)[::9]):
+        distance = np.linalg.norm(np.argwhere(KNOWN) - pixel, axis=1)
+        *near, sixth = np.argsort(distance)[:6]
+        if distance[near[-1]] < distance[sixth]:
+            line = np.polyfit(q[near], y[near], 1, w=1 / distance[near])
+            assert 1 / depth[pixel] == pytest.approx(
+                np.polyval(line, 1 / PRIOR.values[pixel]), 1e-3
+            )
+            compared += 1
+    assert compared > 200
+    np.testing.assert_array_equal(depth[KNOWN], SPARSE[KNOWN])
+
+
+def test_lwlr_solves_its_ridge_regression_at_the_corner_nodes():
+    depth = baselines.lwlr(PRIOR, SPARSE, bandwidth=0.3)
+    aligned = np.polyval(np.polyfit(PRIOR.values[KNOWN], SPARSE[KNOWN], 1), PRIOR.values)
+    for node in [(0, 0), (41, 0), (41, 56)]:
+        root = np.exp(-np.sum((np.argwhere(KNOWN) - node) ** 2, 1) / (4 * (0.3 * 57) ** 2))
+        design = np.vstack([np.c_[root * aligned[KNOWN], root], [0, 1]])
+        a, b = np.linalg.lstsq(design, np.r_[root * SPARSE[KNOWN], 0])[0]
+        assert depth[node] == pytest.approx(a * aligned[node] + b, 1e-4)
+
+
+def test_lwlr_keeps_the_global_fit_where_its_weights_underflow():
+    corner = SPARSE * (np.indices(SHAPE).sum(0) < 30)
+    line = np.polyfit(PRIOR.values[corner > 0], corner[corner > 0], 1)
+    depth = baselines.lwlr(PRIOR, corner, bandwidth=0.01)
+    assert depth[-1, -1] == pytest.approx(np.polyval(line, PRIOR.values[-1, -1]), 1e-4)
+    assert np.isfinite(depth).all()
+
+
+def test_poisson_minimises_its_energy_with_clipped_gradients():
+    values = np.where((np.indices(SHAPE)[1] == 20) & ~KNOWN, 100, PRIOR.values)
+    guide = np.log(np.polyval(np.polyfit(values[KNOWN], SPARSE[KNOWN], 1), values)).ravel()
+    down, right = (sp.eye(n - 1, n, 1) - sp.eye(n - 1, n) for n in SHAPE)
+    gradient = sp.vstack([sp.kron(down, sp.eye(SHAPE[1])), sp.kron(sp.eye(SHAPE[0]), right)])
+    assert np.abs(gradient @ guide).max() > 3
+    weight = 5.0 * KNOWN.ravel()
+    rhs = gradient.T @ np.clip(gradient @ guide, -3, 3) + weight * np.log(SPARSE + ~KNOWN).ravel()
+    exact = spsolve((gradient.T @ gradient + sp.diags(weight)).tocsc(), rhs)
+    depth = baselines.poisson(Prior(values, "depth"), SPARSE)
+    np.testing.assert_allclose(np.log(depth).ravel(), exact, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "lam, prior",
+    [
+        (1, Prior(2 * FRAME.depth + 1, "depth")),
+        (0, Prior(0.5 * np.log(FRAME.depth) - 4, "log")),
+        (-1, Prior(3 / FRAME.depth + 2, "disparity")),
+    ],
+)
+def test_a_global_fit_undoes_a_line_in_its_coordinate(lam, prior):
+    np.testing.assert_allclose(baselines.global_affine(prior, SPARSE, lam), FRAME.depth, rtol=1e-4)
+
+
+def test_a_global_fit_fails_on_a_falling_line_or_a_negative_depth():
+    with pytest.raises(ValueError, match="slope"):
+        baselines.global_affine(Prior(1 / FRAME.depth, "depth"), SPARSE, 1)
+    values = FRAME.depth + 1
+    values.flat[np.argmin(KNOWN)] = 0.5
+    with pytest.raises(ValueError, match="depth that is not positive"):
+        baselines.global_affine(Prior(values, "depth"), SPARSE, 1)
+
+
+@pytest.mark.parametrize("method", ALL)
+def test_holes_one_anchor_and_none(method):
+    values = PRIOR.values.copy()
+    values[:5], values[-5:] = np.nan, 0
+    depth = method(Prior(values, "depth"), SPARSE)
+    np.testing.assert_array_equal(depth > 0, values > 0)
+    one = np.zeros(SHAPE, np.float32)
+    one[9, 9] = 3
+    np.testing.assert_allclose(method(PRIOR, one), 3, rtol=1e-3)
+    with pytest.raises(ValueError, match="no anchor"):
+        method(PRIOR, 0 * SPARSE)
+
+
+def test_scores_match_the_reference_on_a_real_frame(frames_dir):
+    with (frames_dir / "reference.csv").open() as file:
+        reference = {(r["frame"], r["model"], r["case"]): r for r in csv.DictReader(file)}
+    frame = load_frame(frames_dir / "nyu_filled/00044.npz")
+    for model, prior in frame.priors.items():
+        truth = frame.depth * prior.predicted()
+        for pattern in PAPER_PATTERNS:
+            sparse, scored = observe(truth, pattern)
+            row = reference[frame.name, model, pattern]
+            for method, column in [(baselines.knn, "knn"), (baselines.poisson, "ldcm_poisson")]:
+                ours = absrel(method(prior, sparse), truth, scored)
+                assert ours == pytest.approx(float(row[f"{column}_absrel"]), rel=0.05)

@@ -1,0 +1,161 @@
+"""The scoring loop and `ardepth evaluate`, with methods that need no compilation."""
+
+import csv
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from ardepth.cli.evaluate import evaluate
+from ardepth.evaluation import prior_sources, runs
+from ardepth.evaluation.datasets import find_entries, generated_entries
+from ardepth.evaluation.methods import Method
+from ardepth.evaluation.rows import read_rows, write_rows
+from ardepth.evaluation.runs import UNREAD, Protocol, run
+from ardepth.evaluation.scenes import generate_scene
+from ardepth.evaluation.scoring import scoring_studies
+
+FRAMES = [generate_scene("room", (30, 40), seed=seed) for seed in range(3)]
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "data/room").mkdir(parents=True)
+    for i, frame in enumerate(FRAMES):
+        arrays = {"depth": frame.depth, "rgb": frame.rgb, "depth_prior_m": 2 * frame.depth}
+        np.savez(tmp_path / f"data/room/{i}.npz", **arrays)
+    return tmp_path / "data"
+
+
+def scored_frames(data, factor=1.1, protocol=None):
+    """Runs one method, and returns the frames that it was called on."""
+    called = set()
+
+    def predict(case):
+        called.add(case.frame.name)
+        return factor * case.truth
+
+    studies = scoring_studies({"scaled": Method(predict, str(factor))})
+    run(find_entries(data), studies, data.parent / "out", protocol)
+    return sorted(called)
+
+
+def scores(folder):
+    return read_rows(folder / "scores.csv")
+
+
+def test_rows_are_reused_only_while_nothing_changed(data, monkeypatch):
+    everything = ["room/0", "room/1", "room/2"]
+    assert scored_frames(data) == everything
+    assert scored_frames(data) == []
+    assert scored_frames(data, 1.2) == everything
+    assert scores(data.parent / "out")["absrel"].tolist() == pytest.approx([0.2] * 9, abs=1e-6)
+    np.savez(data / "room/1.npz", depth=FRAMES[0].depth, depth_prior_m=FRAMES[0].depth)
+    assert scored_frames(data, 1.2) == ["room/1"]
+    next((data.parent / "out/rows").iterdir()).write_text('{"cut')
+    assert len(scored_frames(data, 1.2)) == 1
+    newer = runs.versions() | {"code": "edited"}
+    monkeypatch.setattr(runs, "versions", lambda: newer)
+    assert scored_frames(data, 1.2) == everything
+    assert scored_frames(data, 1.2, Protocol(seed=1)) == everything
+
+
+def test_a_failure_is_counted_and_harms_no_other_row(data, tmp_path, capsys):
+    (data / "room/0.npz").write_bytes(b"not an archive")
+    np.savez(data / "room/1.npz", depth=FRAMES[1].depth, depth_prior_m=1 / FRAMES[1].depth)
+    evaluate(tmp_path / "out", data, methods=["glog"], patterns=["random20", "random100", "lidar"])
+    rows = scores(tmp_path / "out")
+    assert rows["model"].tolist() == [UNREAD] * 3 + ["m"] * 6
+    assert "0.npz" in rows["error"][0] and "slope" in rows["error"][3]
+    assert (rows["error"][6:] == "").all() and (rows["absrel"][6:] < 1e-5).all()
+    assert "6 of 9" in capsys.readouterr().out
+    (data / "room/2.npz").unlink()
+    with pytest.raises(ValueError, match="all 6 entries failed, the first with: .*0.npz"):
+        evaluate(tmp_path / "out", data, methods=["glog"])
+
+
+def test_memory_does_not_grow_with_the_number_of_frames(tmp_path):
+    studies, peaks = scoring_studies({"truth": Method(lambda case: case.truth)}), []
+    for count in (1, 1, 5):
+        tracemalloc.start()
+        run(generated_entries(count, (120, 160)), studies, tmp_path / str(len(peaks)))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.3 * peaks[1]
+
+
+def test_a_method_joins_by_file(data, tmp_path):
+    out = data / "out"  # its exported archives must not be taken for frames
+    options = {"patterns": ["random100"], "seed": 3}
+    evaluate(out, data, export=True, **options)
+    inputs = sorted(out.glob("inputs/room/*/random100.m.npz"))
+    for path, frame in zip(inputs[:2], FRAMES, strict=False):
+        with np.load(path) as arrays:  # wrong at the anchors alone, which are never scored
+            np.save(path.with_suffix(".npy"), np.where(arrays["sparse"] > 0, 99, 1.5 * frame.depth))
+    options |= {"methods": ["glog"], "predictions": [f"Net={out / 'inputs'}"]}
+    evaluate(out, data, **options)
+    rows = scores(out).query("method == 'Net'")
+    assert rows["absrel"].tolist() == pytest.approx([0.5, 0.5, np.nan], nan_ok=True)
+    assert "no such file" in rows["error"].iloc[2]
+    np.save(inputs[2].with_suffix(".npy"), FRAMES[2].depth)
+    evaluate(out, data, **options)
+    assert scores(out).query("method == 'Net'")["absrel"].iloc[2] == 0
+
+
+def test_priors_from_files_beside_the_data(data, tmp_path):
+    folder = data / "priors/disparity_prior_net/room"
+    folder.mkdir(parents=True)
+    np.save(folder / "0.npy", 5 / FRAMES[0].depth + 1)
+    np.save(folder / "1.npy", np.kron(5 / FRAMES[1].depth + 1, np.ones((2, 2))))
+    evaluate(tmp_path / "out", data, methods=["gdisp"], patterns=["random100"])
+    rows = scores(tmp_path / "out")
+    exact, resized, _ = rows.query("model == 'net'")["absrel"]
+    assert exact < 1e-5 and resized < 0.05
+    assert (rows["error"] != "").tolist() == [False] * 5 + [True]
+
+
+def test_a_model_runs_once_for_each_photo(data, tmp_path, monkeypatch):
+    photos = []
+
+    def model(rgb):
+        photos.append(rgb)
+        return FRAMES[0].depth, "depth"
+
+    monkeypatch.setattr(prior_sources, "load_model", lambda name: model)
+    for pattern in ("grid", "random100"):
+        evaluate(tmp_path / "out", data, models=["net"], methods=["glog"], patterns=[pattern])
+    assert len(photos) == 3
+    assert scores(tmp_path / "out").query("model == 'net'")["absrel"].iloc[0] < 1e-5
+    assert "net" in json.loads((tmp_path / "out/run.json").read_text())["subsets"]["room"]
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        ({"methods": ["best"]}, "method must be one of"),
+        ({"patterns": ["dots"]}, "pattern must be one of"),
+        ({"predictions": ["folder"]}, "NAME=FOLDER"),
+        ({"predictions": ["knn=folder"]}, "already a method"),
+        ({"predictions": ["Net=nowhere"]}, "nowhere: holds no"),
+        ({"datasets": ["diode"]}, "diode-dataset.org"),
+    ],
+)
+def test_bad_options_name_their_cause(data, tmp_path, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        evaluate(tmp_path / "out", data, **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_results_never_go_over_the_data(data):
+    with pytest.raises(ValueError, match="holds the data"):
+        evaluate(data, data)
+
+
+def test_names_stay_text_in_a_csv_file(tmp_path):
+    names = ["=1+1", "+a", "-a", "@a", "'a", "007", "NA", 'a,"b"\nc', "é", ""]
+    write_rows(tmp_path / "t.csv", lambda: ({"frame": name, "lam": -1.5} for name in names))
+    with (tmp_path / "t.csv").open(encoding="utf-8", newline="") as file:
+        assert not any(row[0].startswith(tuple("=+-@")) for row in csv.reader(file))
+    table = read_rows(tmp_path / "t.csv")
+    assert table["frame"].tolist() == names and (table["lam"] == -1.5).all()
