@@ -16,8 +16,7 @@ from ardepth.solvers.family import gain
 SAMPLE_SIZE = 6000
 BIN_WIDTH = 0.05  # metres of predicted depth
 BIN_SUPPORT = 30
-# A fit leans on the domain's edge if d log D / d log P passes this at an end of the prior's range.
-EDGE_SLOPE = 100.0
+_SETTLED = 1e-3  # a smaller relative step is within the fit's own tolerance
 
 
 class MedianPath(NamedTuple):
@@ -99,13 +98,23 @@ def gain_curve(response: Response, prior: ArrayLike) -> tuple[np.ndarray, np.nda
     return depth, scale * np.asarray(gain(relative, depth / scale, response.lam, response.alpha))
 
 
-def at_edge(response: Response) -> bool:
+def at_edge(response: Response, calibrated: np.ndarray, measured: np.ndarray) -> bool:
     """Whether the best line in this coordinate is infeasible, so that the fit had to bend it.
 
-    The fit then stops where the nearest pixel's depth falls to 0 (λ > 0), or the farthest one's
-    runs to infinity (λ < 0).
+    Such a line takes the nearest pixel's depth below 0 (λ > 0), or the farthest one's past infinity
+    (λ < 0). A Gauss–Newton step without that constraint tells: it would make D^λ negative there.
+    `calibrated` and `measured` are the depths at the anchors.
     """
-    return float(response.curve.log_slope) > np.log(EDGE_SLOPE)
+    lam, known = float(response.lam), calibrated > 0
+    depth, measured = calibrated[known].astype(np.float64), measured[known]
+    if lam == 0 or depth.size < 2 or np.ptp(depth) == 0:
+        return False
+    # D^λ is its value at that pixel plus a rise. This is the log of the first's share.
+    log_share = lam * (float(response.curve.pivot_y) - np.log(depth / float(response.depth_scale)))
+    largest = log_share.max()  # the share can be too small even for float64
+    jacobian = np.stack([np.exp(log_share - largest), -np.expm1(log_share)], axis=1)
+    step = np.linalg.lstsq(jacobian * depth[:, None] / lam, measured - depth)[0]
+    return bool(step[0] < -np.exp(largest) - _SETTLED)
 
 
 def sweep_coordinates(
@@ -119,8 +128,11 @@ def sweep_coordinates(
 ) -> Sweep:
     """Fits `sparse` at each of `lams` and scores against `truth` at the flat indices `pixels`."""
     lams, measured = np.asarray(lams, float), truth.ravel()[pixels]
-    fits = [fit_response(prior, sparse, lam=lam, prior_kind=prior_kind) for lam in lams]
-    # Whole maps are calibrated, so that another number of pixels compiles nothing.
-    errors = np.abs([np.asarray(fit(prior)).ravel()[pixels] - measured for fit in fits])
-    feasible = np.array([not at_edge(fit) for fit in fits])
+    anchors = np.flatnonzero((sparse > 0) & (sparse < np.inf))
+    errors, feasible = np.zeros((lams.size, pixels.size)), np.zeros(lams.size, bool)
+    for i, lam in enumerate(lams):
+        response = fit_response(prior, sparse, lam=lam, prior_kind=prior_kind)
+        depth = np.asarray(response(prior)).ravel()  # all of it: no new size to compile for
+        errors[i] = np.abs(depth[pixels] - measured)
+        feasible[i] = not at_edge(response, depth[anchors], sparse.ravel()[anchors])
     return Sweep(lams, np.mean(errors / measured, axis=1), errors.mean(axis=1), feasible)

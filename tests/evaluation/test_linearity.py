@@ -59,3 +59,16 @@ def test_sweep_finds_the_true_coordinate_and_the_infeasible_ones():
     assert sweep.absrel[0] < 1e-4 and sweep.absrel[1] > 0.05 and sweep.mae[1] > 0.05
     # A line in depth through the far part of a parabola is negative at the near end.
     assert sweep.feasible.tolist() == [True, False]
+
+
+def test_one_very_far_pixel_makes_a_coordinate_infeasible():
+    """The best line in disparity passes infinity at a prior of 5, beyond every anchor."""
+    truth = 3 / (1 / PRIOR - 0.2)
+    sparse, pixels = sampled(truth), linearity.held_out_sample(PRIOR > 1)
+    distant = PRIOR.copy()
+    distant[0, 1] = 1e8
+    near, far = (
+        linearity.sweep_coordinates(prior, sparse, truth, pixels, [-3, -1, 0])
+        for prior in (PRIOR, distant)
+    )
+    assert near.feasible.all() and far.feasible.tolist() == [False, False, True]

@@ -52,7 +52,8 @@ class Explorer:
         with _style():
             self.figure = LayeredFigure(layout.SIZE, 100)
             FigureCanvasAgg(self.figure)
-            self.plots, self.pictures = Plots(self.figure), Pictures(self.figure, subject)
+            self.plots = Plots(self.figure)
+            self.pictures = Pictures(self.figure, self.outcome.trial)
             self.readout = Readout(self.figure)
             actions = {"Reset": self._reset, "Save": self._save_next}
             self.controls = Controls(self.figure, subject, self._request, actions)

@@ -20,7 +20,7 @@ from ardepth.viz.linearity import ACCENT, BLUE, COORDINATES
 
 SNAP = 0.03  # λ sticks to a mark within this distance
 WEIGHT_EXPONENTS = (-7, 1)
-_LONGEST_NAME = 22
+_LONGEST_NAME = 20
 
 
 class Controls:
@@ -146,8 +146,9 @@ class Controls:
         return slider
 
     def _add_choice(self, field: str, heading: str, names: Sequence[str], row: float) -> None:
-        ax = self._figure.add_axes(self._next(row * (len(names) + 1), gap=row), frame_on=False)
-        ax.set_title(heading, loc="left", y=1, pad=-2)
+        left, bottom, width, height = self._next(row * (len(names) + 1), gap=row)
+        ax = self._figure.add_axes((0, bottom, left + width, height), frame_on=False)
+        ax.set_title(heading, loc="left", x=left / (left + width), y=1, pad=-2)
         radio = RadioButtons(
             ax,
             [_shorten(name) for name in names],
@@ -158,7 +159,7 @@ class Controls:
         )
         radio.drawon = False
         for label in radio.labels:
-            label.set_x(0.22)
+            label.set_x(0.205)
         radio.on_clicked(lambda _: self._change(**{field: names[radio.index_selected]}))
         self.choices[field], self._names[field] = radio, names
 
@@ -170,4 +171,4 @@ class Controls:
 
 def _shorten(name: str) -> str:
     """Cuts the middle, since models of one family differ at the end."""
-    return name if len(name) <= _LONGEST_NAME else f"{name[:10]}…{name[11 - _LONGEST_NAME :]}"
+    return name if len(name) <= _LONGEST_NAME else f"{name[:9]}…{name[10 - _LONGEST_NAME :]}"

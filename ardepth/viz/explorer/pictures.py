@@ -16,8 +16,7 @@ from ardepth.viz.explorer import layout
 from ardepth.viz.explorer.highlight import Highlight
 from ardepth.viz.explorer.layers import replace
 from ardepth.viz.explorer.plots import MAX_DOTS
-from ardepth.viz.explorer.study import Case, Outcome
-from ardepth.viz.explorer.subject import Subject
+from ardepth.viz.explorer.study import Case, Outcome, Trial
 from ardepth.viz.linearity import ACCENT
 
 SHOWN_PIXELS = 100_000  # larger maps are thinned for display; the scores use every pixel
@@ -27,13 +26,14 @@ ERROR_TICKS = (-30, -10, -3, 0, 3, 10, 30)  # per cent, on one scale for every s
 class Pictures:
     """Four maps in the image's own pixel coordinates. Their colour scales never change."""
 
-    def __init__(self, figure: Figure, subject: Subject) -> None:
+    def __init__(self, figure: Figure, trial: Trial) -> None:
+        subject = trial.case.subject
         frame = self._frame = subject.frame
         height, width = frame.depth.shape
         self.axes = [figure.add_axes(layout.picture(column)) for column in range(4)]
         self._step = max(math.ceil(math.sqrt(height * width / SHOWN_PIXELS)), 1)
-        known = frame.depth if subject.has_truth or subject.sparse is None else subject.sparse
-        scale = maps.depth_scale(known)
+        prior = trial.case.prior.values
+        scale = maps.depth_scale(frame.depth if subject.has_truth else trial.fitted(prior))
         self._scale = LogNorm(0.95 * (scale.vmin or 1), 1.05 * (scale.vmax or 1))
 
         blank = np.ones((2, 2))

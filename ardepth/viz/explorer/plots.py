@@ -72,6 +72,7 @@ class Plots:
         trial, case = outcome.trial, outcome.trial.case
         sweep, lam = trial.sweep, float(trial.fitted.lam)
         values = case.prior.values.flat[np.concatenate([case.sample, case.order])]
+        measured = np.concatenate([case.measured, case.sparse.flat[case.order]])
         self._gain_at = np.quantile(values, np.linspace(0.002, 0.998, 100))
         depth, gain = gain_curve(trial.fitted, self._gain_at)
         name = f"fitted λ = {lam:.2f}".replace("-", "−")
@@ -84,7 +85,7 @@ class Plots:
         replace(self._steady, artists)
         low, typical, high = np.nanpercentile(gain, [0, 50, 100])
         self.gain.set_ylim(max(low / 3, typical / 100), min(high * 3, typical * 100))
-        self.gain.set_xlim(0, 1.1 * np.percentile(case.measured, 99.8))
+        self.gain.set_xlim(*np.percentile(measured, [0, 99.8]) * (0.9, 1.1))
         self.gain.set_ylabel("dD/dP (m per unit of prior)")
         self.sweep.set_ylim(0, 1.4 * min(sweep.absrel.max(), 10 * sweep.absrel.min()) + 1e-6)
         self.gain.legend(loc="upper left", **_LEGEND)

@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 
 from ardepth.viz.explorer import layout
 from ardepth.viz.explorer.study import Outcome
+from ardepth.viz.explorer.subject import UNNAMED
 
 STAGES = {
     "response": "response only",
@@ -45,7 +46,8 @@ def caption(outcome: Outcome) -> str:
     """What is shown, and what it is scored against."""
     case, settings = outcome.trial.case, outcome.settings
     subject = case.subject
-    parts = [subject.frame.name, case.choose("use_prior", settings), STAGES[settings.stage]]
+    prior = case.choose("use_prior", settings)
+    parts = [subject.frame.name, prior * (prior != UNNAMED), STAGES[settings.stage]]
     if subject.has_truth:
         parts.append(f"{case.choose('pattern', settings)} anchors, scored against true depth")
     else:

@@ -167,7 +167,8 @@ def run(subject: Subject, settings: Settings, previous: Outcome | None = None) -
         out = complete(prior, trial.sparse, prior_kind=kind, **weights)
         depth, rejected = np.asarray(out.depth), np.flatnonzero(out.rejected)
         warning = out.message if out.status else _OWN_RESPONSE.format(float(out.response.lam))
-    if not warning and linearity.at_edge(response):
+    at_anchors = calibrated.flat[trial.pixels], trial.sparse.flat[trial.pixels]
+    if not warning and linearity.at_edge(response, *at_anchors):
         warning = "this λ is infeasible: its best line leaves pixels without depth, so it is bent"
 
     path = linearity.median_path(depth.flat[case.sample], case.measured, width=case.bin_width)

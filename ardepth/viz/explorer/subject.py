@@ -15,6 +15,7 @@ from ardepth.inputs import PriorKind, as_maps, check_choice
 from ardepth.io.atomic import atomic_write
 from ardepth.response import fit_response
 
+UNNAMED = "prior"
 MEASURED = "measured"  # the pattern that takes the caller's own measurements
 # A generated scene's priors, and the coordinate in which each is affine to depth.
 SIMULATED_PRIORS = {"warped": -2.0, "disparity-like": -1.0, "log-like": 0.0, "depth-like": 1.0}
@@ -61,7 +62,7 @@ def from_arrays(
     name: str = "",
 ) -> Subject:
     """Checks the caller's arrays. `prior_kind` applies to priors that are not a `Prior`."""
-    named = prior if isinstance(prior, Mapping) else {"prior": prior}
+    named = prior if isinstance(prior, Mapping) else {UNNAMED: prior}
     depths = {key: a for key, a in (("sparse", sparse), ("truth", truth)) if a is not None}
     if not named or not depths:
         raise ValueError("exploring needs a prior, and measurements or true depth")
