@@ -8,11 +8,11 @@ import threading
 import webbrowser
 from typing import Any, Literal, cast
 
-from matplotlib import rc_context
+import matplotlib
 from matplotlib.backends import backend_registry
 
 from ardepth.extras import require
-from ardepth.viz.explorer import study
+from ardepth.viz.explorer import layout, study
 from ardepth.viz.explorer.app import Explorer
 
 Display = Literal["auto", "window", "notebook", "browser", "none"]
@@ -29,8 +29,13 @@ def choose(display: Display) -> Display:
         raise ValueError("the notebook display only works inside Jupyter")
     if display == "browser" and _in_notebook():
         raise ValueError("inside Jupyter, use the notebook display")
-    if display in ("notebook", "browser"):
-        require("ipympl" if display == "notebook" else "tornado", "explore")
+    if display == "browser":
+        require("tornado", "explore")
+    if display == "notebook":
+        backend = matplotlib.get_backend()
+        require("ipympl", "explore")
+        if matplotlib.get_backend() != backend:  # its import takes over every later plot
+            matplotlib.use(backend)
     return display
 
 
@@ -59,7 +64,7 @@ def _show_in_window(explorer: Explorer) -> None:
     def existing(**options: Any) -> Any:
         return explorer.figure
 
-    with rc_context({"toolbar": "none"}):
+    with matplotlib.rc_context({"toolbar": "none"}):
         window: Any = pyplot.figure("ardepth explorer", FigureClass=cast(Any, existing))
     window.canvas.mpl_disconnect(window.canvas.manager.key_press_handler_id)
     window.stale_callback = None  # it asks for its own draws
@@ -74,7 +79,7 @@ def _show_in_notebook(explorer: Explorer) -> None:
     from ipympl.backend_nbagg import Canvas, FigureManager
     from IPython.display import display
 
-    explorer.figure.set_dpi(80)  # a cell is narrower than the screen
+    explorer.figure.set(dpi=80, size_inches=layout.NOTEBOOK_SIZE)
     canvas = Canvas(explorer.figure)
     canvas.mpl_disconnect(FigureManager(canvas, 0).key_press_handler_id)
     canvas.header_visible = canvas.footer_visible = canvas.toolbar_visible = False

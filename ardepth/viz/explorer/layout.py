@@ -3,6 +3,7 @@
 Rectangle = tuple[float, float, float, float]
 
 SIZE = (13.4, 6.7)  # inches, at 100 dots each: a browser on a 1366×768 screen
+NOTEBOOK_SIZE = (12.4, 6.6)  # at 80 dots an inch, a cell's width on a laptop
 STYLE = {"font.size": 8, "axes.titlesize": 8.5, "axes.titleweight": "bold", "legend.fontsize": 7.5}
 
 SIDE, SIDE_WIDTH = 0.012, 0.108  # the column of controls

@@ -1,4 +1,5 @@
 import shlex
+from typing import get_args
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ import ardepth
 from ardepth.cli.explore import explore as command
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import observe
+from ardepth.pipeline import Method
 from ardepth.viz.explorer.readout import describe
 
 
@@ -65,14 +67,14 @@ def test_the_stages_are_the_librarys_methods(explorer, room):
     pick(explorer, "use_prior", "log-like")
     pick(explorer, "pattern", "central")
     press(explorer, "Fit λ")
-    for stage in ("paper", "default"):
+    for stage in get_args(Method):
         pick(explorer, "stage", stage)
         depth = ardepth.complete(prior, sparse, method=stage, prior_kind="depth").depth
         np.testing.assert_allclose(explorer.outcome.depth, depth, rtol=2e-3)
         scores = explorer.outcome.scores
         assert scores.absrel == pytest.approx(absrel(depth, truth, scored), rel=0.01)
         assert scores.nmed == pytest.approx(nmed(depth, truth, scored, room.frame.intrinsics), 0.01)
-    assert "response of its own" in explorer.readout.note.get_text()
+        assert ("response of its own" in explorer.readout.note.get_text()) == (stage == "default")
 
 
 def test_a_control_that_is_idle_in_a_stage_switches_to_the_papers(explorer):

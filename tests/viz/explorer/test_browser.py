@@ -23,6 +23,12 @@ from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import observe
 
 PATIENCE = 300  # seconds; a first use compiles, perhaps on a busy machine
+# A shell's background job would inherit an ignored Ctrl+C.
+PROGRAM = """
+import signal, ardepth.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)
+ardepth.cli.main()
+"""
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -30,12 +36,11 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 def address():
     """The explorer of the `room` fixture, started with no screen and ended as by Ctrl+C."""
     with subprocess.Popen(
-        [sys.executable, "-m", "ardepth", "explore", "--size=96x128"],
+        [sys.executable, "-c", PROGRAM, "explore", "--size=96x128"],
         env=os.environ | {"DISPLAY": "", "WAYLAND_DISPLAY": "", "MPLBACKEND": "agg"},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # if it came ignored
     ) as process:
         try:
             announcement = process.stdout.readline()
