@@ -21,59 +21,81 @@ from ardepth.io.units import USUAL_SCALES
 from ardepth.priors import DEFAULT_MODEL, MODELS
 
 
-def option(kind: Any, panel: str, text: str, *names: str) -> Any:
-    """A typer annotation whose help `text` is shown in `panel`."""
-    return Annotated[kind, typer.Option(*names, help=text, rich_help_panel=panel)]
+def option(panel: str, text: str, *names: str) -> Any:
+    """A typer option whose help `text` is shown in `panel`."""
+    return typer.Option(*names, help=text, rich_help_panel=panel)
 
 
 _MEASUREMENTS, _PRIOR, _CAMERA = "Measurements", "Prior", "Camera"
 
 # One annotation for each field of `Sources`, which holds the defaults.
-INPUT_OPTIONS = {
-    "depth": option(
+INPUT_OPTIONS: dict[str, Any] = {
+    "depth": Annotated[
         Path,
-        _MEASUREMENTS,
-        "A depth map (.png, .npy, .npz, .tif, .pfm, .exr; 0 means none), a list of u, v, depth "
-        "(.csv, .npy) or a scan (.bin, .ply). FILE.npz:NAME picks an array.",
-    ),
-    "depth_scale": option(
-        float | None, _MEASUREMENTS, f"The measurements' units per metre, such as {USUAL_SCALES}."
-    ),
-    "confidence": option(Path | None, _MEASUREMENTS, "The sensor's confidence in each pixel."),
-    "min_confidence": option(
-        float | None, _MEASUREMENTS, "The least confidence to keep; by default, any above 0."
-    ),
-    "decimal": option(Decimal, _MEASUREMENTS, "A CSV file's decimal mark, if it is ambiguous."),
-    "prior": option(Path | None, _PRIOR, "A monocular model's raw depth or disparity map."),
-    "rgb": option(
+        option(
+            _MEASUREMENTS,
+            "A depth map (.png, .npy, .npz, .tif, .pfm, .exr; 0 means none), a list of u, v, depth "
+            "(.csv, .npy) or a scan (.bin, .ply). FILE.npz:NAME picks an array.",
+        ),
+    ],
+    "depth_scale": Annotated[
+        float | None,
+        option(_MEASUREMENTS, f"The measurements' units per metre, such as {USUAL_SCALES}."),
+    ],
+    "confidence": Annotated[
+        Path | None, option(_MEASUREMENTS, "The sensor's confidence in each pixel.")
+    ],
+    "min_confidence": Annotated[
+        float | None,
+        option(_MEASUREMENTS, "The least confidence to keep; by default, any above 0."),
+    ],
+    "decimal": Annotated[
+        Decimal, option(_MEASUREMENTS, "A CSV file's decimal mark, if it is ambiguous.")
+    ],
+    "prior": Annotated[
+        Path | None, option(_PRIOR, "A monocular model's raw depth or disparity map.")
+    ],
+    "rgb": Annotated[
         Path | None,
-        _PRIOR,
-        "The photo. It sets the output's size and colours; without --prior, a model runs on it.",
-    ),
-    "model": option(
-        str | None, _PRIOR, f"An ONNX file, or one of {', '.join(MODELS)}; else {DEFAULT_MODEL}."
-    ),
-    "prior_kind": option(PriorKind, _PRIOR, "What the prior holds; auto asks the measurements."),
-    "keep_zeros": option(
-        bool, _PRIOR, "Zeros in the prior are predictions (Marigold), not sky.", "--keep-zeros"
-    ),
-    "exif": option(Exif, _PRIOR, "Whether to turn a photo that is tagged as rotated."),
-    "stretch": option(
-        bool, _PRIOR, "The files show one view although their aspect ratios differ.", "--stretch"
-    ),
-    "intrinsics": option(
+        option(
+            _PRIOR,
+            "The photo. It sets the output's size; without --prior, a model runs on it.",
+        ),
+    ],
+    "model": Annotated[
+        str | None,
+        option(_PRIOR, f"An ONNX file, or one of {', '.join(MODELS)}; else {DEFAULT_MODEL}."),
+    ],
+    "prior_kind": Annotated[
+        PriorKind, option(_PRIOR, "What the prior holds; auto asks the measurements.")
+    ],
+    "keep_zeros": Annotated[
+        bool,
+        option(_PRIOR, "Zeros in the prior are predictions (Marigold), not sky.", "--keep-zeros"),
+    ],
+    "exif": Annotated[Exif, option(_PRIOR, "Whether to turn a photo that is tagged as rotated.")],
+    "stretch": Annotated[
+        bool,
+        option(_PRIOR, "The files show one view although their aspect ratios differ.", "--stretch"),
+    ],
+    "intrinsics": Annotated[
         Path | None,
-        _CAMERA,
-        "fx,fy,cx,cy or width,height,fx,fy,cx,cy; or a file of those, of K, or in JSON.",
-    ),
-    "pose": option(Path | None, _CAMERA, "A 4×4 matrix from the camera to the scan or world."),
-    "extrinsics": option(
-        Path | None, _CAMERA, "A 4×4 matrix from the scan or world to the camera."
-    ),
-    "calibration": option(
-        Path | None, _CAMERA, "KITTI's calibration: an object or odometry file, or the raw folder."
-    ),
-    "camera": option(int, _CAMERA, "KITTI's camera number."),
+        option(
+            _CAMERA,
+            "fx,fy,cx,cy or width,height,fx,fy,cx,cy; or a file of those, of K, or in JSON.",
+        ),
+    ],
+    "pose": Annotated[
+        Path | None, option(_CAMERA, "A 4×4 matrix from the camera to the scan or world.")
+    ],
+    "extrinsics": Annotated[
+        Path | None, option(_CAMERA, "A 4×4 matrix from the scan or world to the camera.")
+    ],
+    "calibration": Annotated[
+        Path | None,
+        option(_CAMERA, "KITTI's calibration: an object or odometry file, or the raw folder."),
+    ],
+    "camera": Annotated[int, option(_CAMERA, "KITTI's camera number.")],
 }
 
 

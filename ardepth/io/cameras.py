@@ -1,12 +1,13 @@
 """Pinhole cameras: points to pixels and back. The first pixel's centre is (0, 0)."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 Shape = tuple[int, ...]  # (height, width)
+CHUNK = 2**15  # points worked on at a time, so that they stay in the cache
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,21 +21,21 @@ class Camera:
 
     def resized(self, shape: Shape) -> "Camera":
         """The same view at another size."""
-        y, x = np.array(shape) / (self.shape or shape)
+        y, x = (new / old for new, old in zip(shape, self.shape or shape, strict=True))
         resize = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
         return dataclasses.replace(self, matrix=resize @ self.matrix, shape=shape)
 
-    def back_project(self, depth: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, ...]:
-        """x, y and z in the camera's frame, for the pixels of a depth map where `keep` holds."""
+    def back_project(self, depth: np.ndarray, keep: np.ndarray, top: int = 0) -> np.ndarray:
+        """(N, 3) points in the camera's frame where `keep` holds, in a map's rows from `top` on."""
         (fx, skew, cx), (_, fy, cy), _ = self.matrix.tolist()
         v, u = np.indices(depth.shape, np.float32, sparse=True)
-        y = (v - cy) / fy
+        y = (v + top - cy) / fy
         x, y = (np.broadcast_to(ray, depth.shape)[keep] for ray in ((u - cx) / fx, y))
         x -= skew / fx * y
         if self.undistort:
             x, y = self.undistort(np.stack([x, y], 1)).T
         z = depth[keep]
-        return x * z, y * z, z
+        return np.stack([x * z, y * z, z]).T
 
 
 def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -48,22 +49,28 @@ def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 def project_points(points: ArrayLike, intrinsics: ArrayLike, shape: Shape) -> np.ndarray:
     """The depth map of (N, 3) points in the camera's frame: the nearest in each pixel, else 0."""
     (fx, skew, cx), (_, fy, cy), _ = np.asarray(intrinsics, float)
-    x, y, z = np.asarray(points).T
+    points = np.asarray(points)
+    chunks = (points[i : i + CHUNK].T for i in range(0, len(points), CHUNK))
     with np.errstate(all="ignore"):
-        return rasterise((fx * x + skew * y) / z + cx, fy * y / z + cy, z, shape)
+        pixels = (((fx * x + skew * y) / z + cx, fy * y / z + cy, z) for x, y, z in chunks)
+        return _nearest(pixels, shape)
 
 
 def rasterise(u: np.ndarray, v: np.ndarray, depth: np.ndarray, shape: Shape) -> np.ndarray:
     """The depth map of values at columns `u` and rows `v`: the nearest in each pixel, else 0."""
-    height, width = shape
-    keep = np.flatnonzero(inside(u, v, shape) & (depth > 0))
-    columns, rows = ((side[keep].astype(float) + 0.5).astype(np.intp) for side in (u, v))
-    nearest = np.full(height * width, np.inf, np.float32)
-    np.minimum.at(nearest, rows * width + columns, depth[keep].astype(np.float32))
-    nearest[nearest == np.inf] = 0
-    return nearest.reshape(shape)
+    return _nearest([(u, v, depth)], shape)
 
 
 def inside(u: np.ndarray, v: np.ndarray, shape: Shape) -> np.ndarray:
     """Which positions fall in an image."""
     return (u >= -0.5) & (u < shape[1] - 0.5) & (v >= -0.5) & (v < shape[0] - 0.5)
+
+
+def _nearest(chunks: Iterable[tuple[np.ndarray, ...]], shape: Shape) -> np.ndarray:
+    nearest = np.full(shape, np.inf, np.float32)
+    for u, v, depth in chunks:
+        keep = np.flatnonzero(inside(u, v, shape) & (depth > 0))
+        columns, rows = (np.add(side[keep], 0.5, dtype=float).astype(np.intp) for side in (u, v))
+        np.minimum.at(nearest.ravel(), rows * shape[1] + columns, depth[keep].astype(np.float32))
+    nearest[nearest == np.inf] = 0
+    return nearest

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ardepth.io.atomic import atomic_write
-from ardepth.io.cameras import Camera, transform_points
+from ardepth.io.cameras import CHUNK, Camera, transform_points
 from ardepth.io.checks import Unusable, check_size, reading
 
 GRAZING_ANGLE = np.radians(3)
@@ -45,17 +45,21 @@ def write_cloud(
         raise ValueError(f"rgb must be {(*depth.shape, 3)} uint8, not {rgb.shape} {rgb.dtype}")
     camera = camera.resized(depth.shape)
     keep = on_surface(depth, camera.matrix[0, 0])
-    x, y, z = camera.back_project(depth, keep)
-    dtype: type = np.float32
-    if camera.from_world is not None:
-        to_world = np.linalg.inv(camera.from_world)
-        x, y, z = transform_points(np.stack([x, y, z]).T, to_world).T
-        dtype = np.float64 if np.abs(to_world).max() > FLOAT32_REACH else dtype
-    columns = {"x": x, "y": y, "z": z}
-    if rgb is not None:
-        columns |= {name: rgb[..., i][keep] for i, name in enumerate(("red", "green", "blue"))}
-    layout = [(name, dtype if name in "xyz" else np.uint8) for name in columns]
-    vertices = np.rec.fromarrays(list(columns.values()), dtype=layout)
+    to_world = None if camera.from_world is None else np.linalg.inv(camera.from_world)
+    far = to_world is not None and np.abs(to_world).max() > FLOAT32_REACH
+    colours = () if rgb is None else ("red", "green", "blue")
+    layout = [(axis, "f8" if far else "f4") for axis in "xyz"] + [(name, "u1") for name in colours]
+    vertices = free = np.empty(np.count_nonzero(keep), layout)
+    step = 1 + CHUNK // depth.shape[1]
+    for top in range(0, len(depth), step):
+        band = np.s_[top : top + step]
+        points = camera.back_project(depth[band], keep[band], top)
+        columns = [*(points if to_world is None else transform_points(points, to_world)).T]
+        if rgb is not None:
+            columns += [*rgb[band].reshape(-1, 3).compress(keep[band].ravel(), 0).T]
+        for (name, _), column in zip(layout, columns, strict=True):
+            free[name][: len(points)] = column
+        free = free[len(points) :]
     with atomic_write(path) as temporary:
         PlyData([PlyElement.describe(vertices, "vertex")]).write(str(temporary))
     return len(vertices)

@@ -14,6 +14,7 @@ from ardepth.extras import require
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
 from ardepth.io.atomic import atomic_write
 from ardepth.io.checks import FileError, Unusable, check_size, reading
+from ardepth.io.exr import read_exr, write_exr
 from ardepth.io.pictures import open_picture, read_picture
 
 FLOAT_ONLY = (".pfm", ".exr")
@@ -109,20 +110,6 @@ def _read_pfm(path: Path) -> np.ndarray:
     return np.fromfile(path, dtype, np.prod(shape), offset=header.end()).reshape(shape)[::-1]
 
 
-def _read_exr(path: Path) -> np.ndarray:
-    exr = require("OpenEXR", "exr")
-    for part in exr.File(str(path), header_only=True).parts:
-        first, last = np.array(part.header["dataWindow"], np.int64)
-        check_size((*(last - first + 1), len(part.header["channels"])))
-    channels = exr.File(str(path), separate_channels=True).channels()
-    names = [name for name in channels if re.search(r"(^|\.)(Z|depth)$", name, re.IGNORECASE)]
-    if {"X", "Y"} <= set(channels) or len(names) != 1:
-        names = [name for name in channels if name != "A"] or list(channels)
-    if len(names) != 1 and set(names) != set("RGB"):
-        raise Unusable(f"has the channels {', '.join(channels)}: export depth alone, or name it Z")
-    return np.stack([channels[name].pixels for name in names])
-
-
 def _write_tiff(file: BytesIO, values: np.ndarray) -> None:
     import tifffile
 
@@ -134,18 +121,12 @@ def _write_png(file: BytesIO, values: np.ndarray) -> None:
     Image.fromarray(values).save(file, "PNG", compress_type=zlib.Z_RLE)
 
 
-def _write_exr(file: BytesIO, values: np.ndarray) -> None:
-    exr = require("OpenEXR", "exr")
-    header = {"compression": exr.NO_COMPRESSION, "type": exr.scanlineimage}
-    exr.File(header, {"Y": values}).write(file)
-
-
 READERS: dict[str, Callable[[Path], np.ndarray]] = {
     ".png": read_picture,
     ".tif": _read_tiff,
     ".tiff": _read_tiff,
     ".pfm": _read_pfm,
-    ".exr": _read_exr,
+    ".exr": read_exr,
     ".pgm": read_picture,
     ".jpg": read_picture,
     ".jpeg": read_picture,
@@ -157,6 +138,6 @@ WRITERS: dict[str, Callable[[BytesIO, np.ndarray], None]] = {
     ".tif": _write_tiff,
     ".tiff": _write_tiff,
     ".pfm": lambda file, values: Image.fromarray(values).save(file, "PPM"),
-    ".exr": _write_exr,
+    ".exr": write_exr,
 }
 MAP_SUFFIXES = (*ARRAY_SUFFIXES, *READERS)

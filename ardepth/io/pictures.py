@@ -23,7 +23,8 @@ def read_photo(path: str | Path, exif: Exif = "ask") -> np.ndarray:
                 raise Unusable(f"a photo must be (H, W, 3) uint8, not {rgb.shape} {rgb.dtype}")
             return rgb
         with open_picture(path) as image:
-            if image.getexif().get(ExifTags.Base.Orientation) in range(2, 9):
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            if orientation in range(2, 9):
                 if exif == "ask":
                     raise Unusable(
                         "its EXIF tag says that it is rotated: pass --exif ignore if the "
@@ -32,13 +33,16 @@ def read_photo(path: str | Path, exif: Exif = "ask") -> np.ndarray:
                     )
                 if exif == "apply":
                     ImageOps.exif_transpose(image, in_place=True)
-                else:  # Pillow turns a TIFF as it loads it
-                    del image.getexif()[ExifTags.Base.Orientation]
+                elif image.format == "TIFF":  # which Pillow turns as it loads: turn it back
+                    image.load()
+                    inverse = {6: 8, 8: 6}.get(orientation, orientation)
+                    image.getexif()[ExifTags.Base.Orientation] = inverse
+                    ImageOps.exif_transpose(image, in_place=True)
             if image.mode[0] in "IF":  # grey of over 8 bits, which `convert` would clip
                 grey = np.asarray(image, np.float32)
-                image = Image.fromarray((grey * (255 / (grey.max() or 1))).astype(np.uint8))
-            if image.mode == "P":
-                image = image.convert("RGBA")
+                return np.dstack(3 * [(grey * (255 / (grey.max() or 1))).astype(np.uint8)])
+            if image.mode == "P":  # which may have transparency
+                return np.asarray(image.convert("RGBA").convert("RGB"))
             return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 

@@ -35,7 +35,8 @@ def read_points(path: str | Path, decimal: Decimal = "auto") -> np.ndarray:
     `decimal` is needed only where a number such as 1,234 can be read in two ways.
     """
     with reading(path, "a table of u, v and depth") as path:
-        lines = read_text(path).split("\n")
+        text = re.sub("[\\xa0\\u202f]", "", read_text(path))  # spreadsheets group digits with these
+        lines = text.split("\n")
         layout = _find_layout(lines[:_HEAD])
         rows = _point_rows(lines, layout)
         if not rows:
@@ -94,7 +95,9 @@ def _point_rows(lines: list[str], layout: _Layout) -> dict[int, list[str]]:
             raise Unusable(
                 f"line {number} has {len(cells)} cells, not {layout.width}: {lines[number - 1]:.60}"
             )
-        rows[number] = [cells[i].strip() for i in layout.columns]
+        row = [cells[i].strip() for i in layout.columns]
+        if rows or any(map(_NUMBER.match, row)):  # a row of units may come first
+            rows[number] = row
     return rows
 
 
@@ -105,7 +108,8 @@ def _decimal_mark(rows: dict[int, list[str]], delimiter: str) -> str:
     text = "".join(cells)
     marks = [mark for mark in ".," if mark in text]
     for mark in marks:
-        if any(mark in cell and not re.fullmatch(_GROUPED[mark], cell) for cell in cells):
+        decimal = re.compile(rf"(?!{_GROUPED[mark]}$).*\{mark}[^.,]*")
+        if any(map(decimal.fullmatch, cells)):
             return mark
     if not marks or (marks == ["."] and delimiter == ","):
         return "."

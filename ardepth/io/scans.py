@@ -1,5 +1,6 @@
 """LiDAR scans and point clouds as measurements."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +43,8 @@ def hidden_points(sparse: np.ndarray) -> np.ndarray:
     from scipy.ndimage import minimum_filter
 
     height, width = sparse.shape
-    spacing = np.sqrt(sparse.size / max(np.count_nonzero(sparse), 1))
-    radius = int(min(np.ceil(1.5 * spacing), 1 + np.max(sparse.shape) / 50))
+    spacing = math.sqrt(sparse.size / (np.count_nonzero(sparse) or 1))
+    radius: int = min(math.ceil(1.5 * spacing), 1 + max(height, width) // 50)
     padded = np.pad(np.where(sparse > 0, sparse, np.inf), radius, constant_values=np.inf)
     nearest = minimum_filter(padded, 2 * radius + 1)
     hidden = sparse > 0
