@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ardepth.pipeline import Completion, complete
+from ardepth.methods import Completion
+from ardepth.pipeline import complete
 from ardepth.residual import Solution, solve_residual
 from ardepth.response import Response, fit_response
 from ardepth.solvers.family import gain, inverse_transform, log_gain, transform

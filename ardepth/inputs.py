@@ -38,6 +38,18 @@ def as_scalar(name: str, value: ArrayLike, low: float = 0.0, high: float = 1e6) 
     return scalar
 
 
+def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
+    """Raises unless `sparse` is the prior's grid, or a clearly coarser one of the same shape."""
+    rows, columns = (p / s for p, s in zip(prior, sparse, strict=True))
+    # Each side of the coarse grid may have been rounded by half a cell.
+    slack = 0.01 + 0.5 / sparse[0] + 0.5 / sparse[1]
+    if prior != sparse and (min(rows, columns) < 1.1 or abs(rows / columns - 1) > slack):
+        raise ValueError(
+            f"prior is {prior}, sparse is {sparse}: sparse must have the prior's shape, or be a "
+            "coarser grid with the same aspect ratio"
+        )
+
+
 def check_choice(name: str, value: str, choices: Any) -> None:
     """Raises unless `value` is one of the `Literal` type `choices`."""
     if value not in get_args(choices):

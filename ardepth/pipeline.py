@@ -1,76 +1,85 @@
 """`complete`: a dense prior and sparse measurements in, dense metric depth out."""
 
-import dataclasses
-from functools import partial
 from typing import Literal
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jax.typing import ArrayLike
 
-from ardepth.inputs import PriorKind, as_maps, as_scalar, check_choice, restrict
-from ardepth.residual import PAPER_WEIGHT, Solution, correct
-from ardepth.response import Response, fit_paper_response
-from ardepth.solvers.fusion import materialise
+from ardepth import methods
+from ardepth.inputs import PriorKind, as_maps, as_scalar, check_choice, check_same_view
+from ardepth.methods import Completion
+from ardepth.residual import PAPER_WEIGHT
 from ardepth.status import raise_on_failure
 
-Method = Literal["paper"]
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Completion(Solution):
-    """The result of `complete`."""
-
-    calibrated: Array  # (H, W) depth after the response alone; 0 where there is none
-    response: Response
-    rejected: Array  # (H, W) mask of the measurements that were set aside
+Method = Literal["default", "paper"]
 
 
 def complete(
     prior: ArrayLike,
     sparse: ArrayLike,
     *,
-    method: Method = "paper",
+    method: Method = "default",
     prior_kind: PriorKind = "auto",
     valid: ArrayLike | None = None,
     rgb: ArrayLike | None = None,
-    data_weight: ArrayLike = PAPER_WEIGHT,
+    keep_zeros: bool = False,
+    anchor_noise: ArrayLike | None = None,
+    data_weight: ArrayLike | None = None,
     laplacian_weight: ArrayLike = PAPER_WEIGHT,
 ) -> Completion:
-    """Completes sparse metric depth with a monocular prior. It works under `jit` and `vmap`."""
-    check_choice("method", method, Method)
-    check_choice("prior_kind", prior_kind, PriorKind)
-    maps = as_maps(valid, prior=prior, sparse=sparse)
-    if rgb is not None and np.shape(rgb) != (*maps[0].shape, 3):
-        raise ValueError(f"rgb must have shape {(*maps[0].shape, 3)}, not {np.shape(rgb)}")
-    out = _complete_paper(
-        *maps,
-        as_scalar("data_weight", data_weight),
-        as_scalar("laplacian_weight", laplacian_weight),
-        prior_kind,
-    )
+    """Completes sparse metric depth with a monocular prior. It works under `jit`, `vmap` and `grad`.
+
+    Args:
+        prior: (H, W) relative depth, disparity or log depth. Non-finite values mean no prediction,
+            and so do exact zeros of a depth or disparity. The paper's method also drops negatives.
+        sparse: measurements in any unit; zero, negative and non-finite values mean none. Either
+            (H, W), or a coarser grid over the same view whose cells are means over their pixels.
+        method: "default", or "paper" for arXiv:2609.36168 unchanged.
+        prior_kind: what the prior holds; "auto" tells depth from disparity by the anchors.
+        valid: (H, W) mask of the pixels to keep.
+        rgb: the (H, W, 3) photo. Only its shape is checked: colour gains under 2%.
+        keep_zeros: zeros of the prior are predictions, as in a map normalised to [0, 1].
+        anchor_noise: the sensor's relative standard deviation, such as 0.01. Measurements are then
+            smoothed instead of returned exactly.
+        data_weight: the Dirichlet solve's correction fades over about 1/√data_weight pixels. By
+            default the method chooses it.
+        laplacian_weight: penalises that correction's curvature.
+
+    Raises:
+        ValueError: on bad arguments and, outside a trace, on a failure. Under a trace a failed
+            frame has `ok` False and no valid pixel.
+    """
+    out = attempt(**locals())
     raise_on_failure(out.status)
     return out
 
 
-@partial(jax.jit, static_argnames="prior_kind")
-def _complete_paper(
-    prior: Array,
-    sparse: Array,
-    valid: Array | None,
-    data_weight: Array,
-    laplacian_weight: Array,
-    prior_kind: PriorKind,
+def attempt(
+    prior: ArrayLike,
+    sparse: ArrayLike,
+    *,
+    method: Method = "default",
+    prior_kind: PriorKind = "auto",
+    valid: ArrayLike | None = None,
+    rgb: ArrayLike | None = None,
+    keep_zeros: bool = False,
+    anchor_noise: ArrayLike | None = None,
+    data_weight: ArrayLike | None = None,
+    laplacian_weight: ArrayLike = PAPER_WEIGHT,
 ) -> Completion:
-    response = fit_paper_response(prior, sparse, valid, None, prior_kind)
-    calibrated = materialise(lambda: response(prior) * restrict(jnp.bool_(True), valid))
-    solution = correct(calibrated, sparse, valid, data_weight, laplacian_weight, response.status)
-    return Completion(
-        **vars(solution),
-        calibrated=calibrated,
-        response=response,
-        rejected=jnp.zeros(prior.shape, bool),
-    )
+    """`complete`, except that it leaves a failure in the status and does not wait for the result."""
+    check_choice("method", method, Method)
+    check_choice("prior_kind", prior_kind, PriorKind)
+    prior, valid = as_maps(valid, prior=prior)
+    sparse, _ = as_maps(None, sparse=sparse)
+    check_same_view(np.shape(prior), np.shape(sparse))
+    if rgb is not None and np.shape(rgb) != (*np.shape(prior), 3):
+        raise ValueError(f"rgb must have shape {(*np.shape(prior), 3)}, not {np.shape(rgb)}")
+    data_weight = None if data_weight is None else as_scalar("data_weight", data_weight)
+    shared = prior, sparse, valid, data_weight, as_scalar("laplacian_weight", laplacian_weight)
+    if method == "default":
+        noise = as_scalar("anchor_noise", 0 if anchor_noise is None else anchor_noise, high=1)
+        return methods.default(*shared, prior_kind, noise, bool(keep_zeros))
+    if keep_zeros or anchor_noise is not None:
+        raise ValueError("keep_zeros and anchor_noise need the default method, not the paper's")
+    return methods.paper(*shared, prior_kind)

@@ -3,42 +3,44 @@
 import dataclasses
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
 from ardepth.inputs import PriorKind, as_maps, as_scalar, check_choice, positive, restrict
-from ardepth.solvers.anchors import concordance, extent, locate, weighted_mean
+from ardepth.pairs import Pairs, pair_up
+from ardepth.solvers.anchors import extent, weighted_mean
 from ardepth.solvers.curve import Curve
-from ardepth.solvers.fit import LAM_LIMIT, Samples, fit_metric
-from ardepth.solvers.fusion import materialise
+from ardepth.solvers.fit import LAM_LIMIT, fit_metric
+from ardepth.solvers.robust_fit import BoundedCurve, fit_robust
 from ardepth.status import Reported, Status, flag, raise_on_failure, then
 
 # A pixel calibrated further than this factor from the typical anchor depth is invalid.
 DEPTH_RATIO_LIMIT = 1000.0
-# Limits on the rank agreement γ of prior and anchors. Spearman's 0.3 is about γ = 0.2.
-UNRELATED_BELOW = 0.1
-WEAK_BELOW = 0.35
-_DISTINCT = 1e-5  # relative differences below this are rounding
+
+# The values of a prior that are predictions. A "positive" prior enters the curve by its log.
+Domain = Literal["positive", "nonzero", "finite"]
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Response(Reported):
-    """T_λ(D / depth_scale) = α T_λ(P / prior_scale) + β, where P is the prior as relative depth.
+    """A monotone map from a prior, in the form that it was fitted to, to metric depth.
 
-    Call it on a prior, in the form that it was fitted to, for metric depth; 0 marks no depth.
+    The paper's is T_λ(D / depth_scale) = α T_λ(P / prior_scale) + β, with P the prior as relative
+    depth. The default method's is T_λ(D / depth_scale) = α (±prior − origin) / prior_scale + β.
     """
 
-    curve: Curve
-    log_prior_scale: Array
+    curve: Curve | BoundedCurve
+    origin: Array  # the anchors' mean of ±prior, or of ±log prior
+    unit: Array
     depth_scale: Array  # the geometric mean of the anchors' depths
-    inverted: Array  # whether the prior is a disparity, so that P = 1 / prior
+    inverted: Array  # whether a larger prior means nearer: the minus of each ±
     status: Array
-    logarithmic: bool = dataclasses.field(metadata={"static": True})  # P = exp(prior)
+    domain: Domain = dataclasses.field(metadata={"static": True})
 
     @property
     def lam(self) -> Array:
@@ -54,57 +56,23 @@ class Response(Reported):
 
     @property
     def prior_scale(self) -> Array:
-        """The geometric mean of P over the anchors."""
-        return jnp.exp(self.log_prior_scale)
+        return jnp.exp(self.origin) if isinstance(self.curve, Curve) else self.unit
+
+    def log_depth(self, prior: Array) -> Array:
+        """log(D / depth_scale) for one frame; a finite placeholder where there is no prediction."""
+        known = predicted(prior, self.domain)
+        x = (_oriented(prior, known, self.inverted, self.domain) - self.origin) / self.unit
+        return self.curve(jnp.where(known, x, 0))
 
     @jax.jit
     def __call__(self, prior: ArrayLike) -> Array:
+        """Metric depth, and 0 where there is none."""
         if self.status.ndim:  # a batch of responses, for a stack of priors
             return jax.vmap(Response.__call__)(self, prior)
         prior = jnp.asarray(prior, jnp.float32)
-        predicted = _predicted(prior, self.logarithmic)
-        x = _log_prior(prior, predicted, self.logarithmic) * jnp.where(self.inverted, -1, 1)
-        y = self.curve(jnp.where(predicted, x - self.log_prior_scale, 0))
-        valid = predicted & (jnp.abs(y) <= math.log(DEPTH_RATIO_LIMIT)) & self.ok
+        y = self.log_depth(prior)
+        valid = predicted(prior, self.domain) & (abs(y) <= math.log(DEPTH_RATIO_LIMIT)) & self.ok
         return jnp.where(valid, self.depth_scale * jnp.exp(jnp.where(valid, y, 0)), 0)
-
-
-class Pairs(NamedTuple):
-    """Prior and measurement at the anchors, padded to a fixed length with ones."""
-
-    pixel: Array  # flat index
-    used: Array
-    prior: Array
-    depth: Array
-    inverted: Array  # whether a larger prior means nearer
-    status: Array
-
-
-def pair_up(prior: Array, sparse: Array, predicted: Array, prior_kind: PriorKind) -> Pairs:
-    """Gathers the anchors, finds the prior's direction, and judges what they can support."""
-    index, used = locate(predicted & positive(sparse))
-    p, d = materialise(lambda: [jnp.where(used, a.ravel()[index], 1) for a in (prior, sparse)])
-    count = jnp.sum(used, dtype=jnp.int32)
-    agreement = concordance(lax.stop_gradient(p), lax.stop_gradient(d), count)
-    inverted = agreement < 0 if prior_kind == "auto" else jnp.bool_(prior_kind == "disparity")
-    agreement = jnp.where(inverted, -agreement, agreement)
-    ranges = jnp.stack([extent(p, used), extent(d, used)])
-    flat = jnp.any(ranges[:, 1] - ranges[:, 0] <= _DISTINCT * jnp.abs(ranges[:, 1]))
-    unrelated = agreement < UNRELATED_BELOW
-    # Among few anchors, chance alone gives an agreement of about 0.7 / √count.
-    weak = agreement < jnp.clip(2 / jnp.sqrt(count.astype(jnp.float32)), WEAK_BELOW, 0.9)
-
-    status = flag(~jnp.any(predicted), Status.NO_PRIOR)
-    status = then(status, flag(count == 0, Status.NO_ANCHOR))
-    if prior_kind == "auto":
-        status = then(status, flag(flat | unrelated, Status.UNKNOWN_DIRECTION))
-    weakness = (
-        flag(count == 2, Status.FIXED_COORDINATE)
-        | flag(unrelated, Status.UNRELATED_PRIOR)
-        | flag(weak & ~unrelated, Status.WEAK_PRIOR)
-    )
-    status = then(status, jnp.where(flat, Status.SCALE_ONLY.value, weakness))
-    return Pairs(index, used, p, d, inverted, status)
 
 
 def fit_response(
@@ -142,36 +110,56 @@ def fit_paper_response(
     prior: Array, sparse: Array, valid: Array | None, lam: Array | None, prior_kind: PriorKind
 ) -> Response:
     """`fit_response` on checked arguments, with failures left in the status."""
-    logarithmic = prior_kind == "log"
-    predicted = restrict(_predicted(prior, logarithmic), valid)
-    pairs = pair_up(prior, sparse, predicted, prior_kind)
-    sign = jnp.where(pairs.inverted, -1, 1)
-    x = sign * _log_prior(pairs.prior, pairs.used, logarithmic)
-    ends = sign * _log_prior(extent(prior, predicted), jnp.any(pairs.used), logarithmic)
-    log_prior_scale = weighted_mean(x, pairs.used)
-    depth_scale = jnp.exp(weighted_mean(jnp.log(pairs.depth), pairs.used))
-    x_range = jnp.stack([ends.min(), ends.max()]) - log_prior_scale
+    domain: Domain = "finite" if prior_kind == "log" else "positive"
+    known = restrict(predicted(prior, domain), valid)
+    pairs = pair_up(prior, sparse, known, prior_kind)
+    x = _oriented(pairs.prior, pairs.used, pairs.inverted, domain)
+    ends = _oriented(extent(prior, known), jnp.any(pairs.used), pairs.inverted, domain)
+    origin = weighted_mean(x, pairs.used)
     curve = fit_metric(
-        Samples(
-            jnp.where(pairs.used, x - log_prior_scale, 0),
-            jnp.where(pairs.used, pairs.depth / depth_scale, 1),
-            pairs.used.at[0].set(True).astype(jnp.float32),  # a failed frame fits one dummy point
-        ),
-        x_range,
+        pairs.samples(x - origin, jnp.where(pairs.used, pairs.depth / pairs.depth_scale, 1)),
+        jnp.stack([ends.min(), ends.max()]) - origin,
         lam,
-        fit_lam=pairs.status & (Status.SCALE_ONLY | Status.FIXED_COORDINATE).value == 0,
-        fit_slope=pairs.status & Status.SCALE_ONLY.value == 0,
+        fit_lam=pairs.lacks(Status.SCALE_ONLY | Status.FIXED_COORDINATE),
+        fit_slope=pairs.lacks(Status.SCALE_ONLY),
     )
-    status = then(pairs.status, flag(~jnp.isfinite(sum(curve)), Status.NOT_CONVERGED))
-    return Response(curve, log_prior_scale, depth_scale, pairs.inverted, status, logarithmic)
+    return _response(curve, origin, jnp.float32(1), pairs, domain)
 
 
-def _predicted(prior: Array, logarithmic: bool) -> Array:
-    return jnp.isfinite(prior) if logarithmic else positive(prior)
+def fit_default_response(
+    pairs: Pairs, prior_kind: PriorKind, domain: Domain, pull: float
+) -> Response:
+    """The default method's response, which does not depend on the prior's scale and offset."""
+    x = _oriented(pairs.prior, pairs.used, pairs.inverted, domain)
+    origin = weighted_mean(x, pairs.used)
+    sloped = pairs.lacks(Status.SCALE_ONLY)
+    own_lam = jnp.float32(0) if prior_kind == "log" else jnp.where(pairs.inverted, -1.0, 1.0)
+    # With no slope to fit, the prior's own zero is taken as true, and α is 1 in this unit.
+    proportional = 1 if prior_kind == "log" else jnp.where(origin == 0, 1, jnp.abs(origin))
+    unit = jnp.where(sloped, weighted_mean(jnp.abs(x - origin), pairs.used), proportional)
+    unit = jnp.where(unit > 0, unit, 1)
+    y = jnp.where(pairs.used, jnp.log(pairs.depth / pairs.depth_scale), 0)
+    samples = pairs.samples((x - origin) / unit, y)
+    curve = fit_robust(samples, own_lam.astype(jnp.float32), pull, fit_slope=sloped)
+    return _response(curve, origin, unit, pairs, domain)
 
 
-def _log_prior(prior: Array, predicted: Array, logarithmic: bool) -> Array:
-    """The log of the prior, and 0 where there is none."""
-    if logarithmic:
-        return jnp.where(predicted, prior, 0)
-    return jnp.log(jnp.where(predicted, prior, 1))
+def predicted(prior: Array, domain: Domain) -> Array:
+    """Where `prior` holds a prediction."""
+    if domain == "positive":
+        return positive(prior)
+    return jnp.isfinite(prior) & ((prior != 0) | (domain == "finite"))
+
+
+def _oriented(prior: Array, known: Array, inverted: Array, domain: Domain) -> Array:
+    """The prior as its curve takes it, growing with depth; 0 where it is not `known`."""
+    x = jnp.log(jnp.where(known, prior, 1)) if domain == "positive" else jnp.where(known, prior, 0)
+    return jnp.where(inverted, -x, x)
+
+
+def _response(
+    curve: Curve | BoundedCurve, origin: Array, unit: Array, pairs: Pairs, domain: Domain
+) -> Response:
+    finite = jnp.isfinite(sum(jnp.sum(value) for value in curve))
+    status = then(pairs.status, flag(~finite, Status.NOT_CONVERGED))
+    return Response(curve, origin, unit, pairs.depth_scale, pairs.inverted, status, domain)

@@ -67,7 +67,7 @@ def test_the_response_is_feasible_beyond_the_anchors(lam, extreme):
     prior, _, sparse = make(lam, alpha=1.3, beta=0.0, spread=0.4)
     sparse[0], prior[0] = 0, np.geomspace(1, extreme, SHAPE[1])  # where the true map has no value
     fit = ardepth.fit_response(prior, sparse)
-    depth, log_depth = fit(prior), fit.curve(np.log(prior[0, :-1]) - fit.log_prior_scale)
+    depth, log_depth = fit(prior), fit.curve(np.log(prior[0, :-1]) - fit.origin)
     assert np.isfinite(log_depth).all() and (np.diff(log_depth) * np.sign(extreme - 1) > 0).all()
     fixed = [rms(ardepth.fit_response(prior, sparse, lam=k)(prior), sparse) for k in (1, 0, -1)]
     assert rms(depth, sparse) <= min(fixed) * 1.0001

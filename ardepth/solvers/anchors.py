@@ -9,13 +9,17 @@ MAX_ANCHORS = 16_384  # fits take an even sample past this; the solve always use
 _CONCORDANCE_SAMPLE = 512
 
 
+def jitter(slot: Array) -> Array:
+    """Golden-ratio offsets in [0, 1): a fixed stride may visit only a few columns of an image."""
+    return ((slot * 40503) & 0xFFFF).astype(jnp.float32) / 0x10000
+
+
 def even_ranks(count: Array, size: int) -> tuple[Array, Array]:
     """`size` increasing ranks spread over range(count), and which of them are in use."""
     slot = jnp.arange(size, dtype=jnp.int32)
     stride, remainder = jnp.divmod(jnp.maximum(count, size), size)
-    # A fixed stride can equal a divisor of the image width and visit only a few columns.
-    jitter = ((slot * 40503) & 0xFFFF).astype(jnp.float32) / 0x10000 * stride
-    return slot * stride + slot * remainder // size + jitter.astype(jnp.int32), slot < count
+    offset = (jitter(slot) * stride).astype(jnp.int32)
+    return slot * stride + slot * remainder // size + offset, slot < count
 
 
 def locate(mask: Array, size: int = MAX_ANCHORS) -> tuple[Array, Array]:
@@ -53,6 +57,16 @@ def weighted_mean(x: Array, weight: Array) -> Array:
     """Σ weight·x / Σ weight, and 0 with no weight."""
     total = jnp.sum(weight.astype(x.dtype))
     return jnp.sum(weight * x) / jnp.where(total > 0, total, 1)
+
+
+def typical_size(residual: Array, weight: Array, floor: float = 1e-4) -> Array:
+    """A robust standard deviation that needs no sort, from the geometric mean of |residual|."""
+    return 1.89 * jnp.exp(0.5 * weighted_mean(jnp.log(residual**2 + floor**2), weight))
+
+
+def cauchy_weight(residual: Array, scale: Array | float) -> Array:
+    """Weights under which least squares ignores residuals far beyond `scale`."""
+    return 1 / (1 + jnp.square(residual / scale))
 
 
 def _pack(mask: Array) -> Array:

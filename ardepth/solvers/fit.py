@@ -3,6 +3,7 @@
 x is the log prior and the target is depth, both relative to their typical values over the anchors.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -12,11 +13,11 @@ from jax import Array, lax
 from ardepth.solvers.anchors import extent, weighted_mean
 from ardepth.solvers.curve import Curve
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.levenberg import least_squares
+from ardepth.solvers.levenberg import differentiable, least_squares
 
 LAM_LIMIT = 10.0  # the cost has flat valleys along which an unbounded λ runs past ±100
 MARGIN_RANGE = (-50.0, 12.0)
-LEVEL_LIMIT = 20.0
+LEVEL_RANGE = (-20.0, 20.0)
 STARTS = (1.0, 0.0, -1.0)
 BINS = 128
 
@@ -66,7 +67,7 @@ def condense(samples: Samples) -> Samples:
 
 def _metric_residual(theta: Array, samples: Samples, x_range: Array) -> Array:
     y = Curve.from_parameters(theta, x_range)(samples.x)
-    return jnp.sqrt(samples.weight) * (jnp.exp(jnp.minimum(y, LEVEL_LIMIT)) - samples.target)
+    return jnp.sqrt(samples.weight) * (jnp.exp(jnp.minimum(y, LEVEL_RANGE[1])) - samples.target)
 
 
 def fit_metric(
@@ -78,29 +79,33 @@ def fit_metric(
     is never worse than they are. `fit_lam=False` holds λ at `lam`, or at 0; `fit_slope=False` also
     holds D proportional to P.
     """
+    data = samples, x_range
+    samples, x_range = lax.stop_gradient(data)
     points = materialise(condense, samples)
     log_target = jnp.log(jnp.maximum(points.target, 1e-6))
     slope = jnp.sum(points.weight * points.x * log_target) / jnp.sum(points.weight * points.x**2)
     slope = jnp.clip(jnp.nan_to_num(slope), 0.01, 100)
 
-    def fit_from(lam: Array, phases: int) -> tuple[Array, Array]:
+    def bounds(lam: Array, lam_is_free: Array, x_range: Array = x_range) -> Array:
         proportional = jnp.min(lam * x_range)  # the margin at which α = 1
-        margin = jnp.log(jnp.maximum(1 / slope + jnp.expm1(proportional), 0.1 / slope))
-        margins = jnp.where(fit_slope, jnp.array(MARGIN_RANGE, lam.dtype), proportional)
+        widest = jnp.array([(-LAM_LIMIT, LAM_LIMIT), MARGIN_RANGE, LEVEL_RANGE], lam.dtype)
+        lams = jnp.where(lam_is_free, widest[0], lam)
+        return jnp.stack([lams, jnp.where(fit_slope, widest[1], proportional), widest[2]], axis=1)
 
+    def fit_from(lam: Array, phases: int) -> tuple[Array, Array]:
         def phase(i: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
-            lams = jnp.where(fit_lam & (i > 0), jnp.array([-LAM_LIMIT, LAM_LIMIT], lam.dtype), lam)
-            bounds = jnp.stack([lams, margins, jnp.array([-LEVEL_LIMIT, LEVEL_LIMIT], lam.dtype)])
-            return least_squares(
-                lambda theta: _metric_residual(theta, points, x_range), best[0], *bounds.T
-            )
+            residual = partial(_metric_residual, samples=points, x_range=x_range)
+            return least_squares(residual, best[0], bounds(lam, fit_lam & (i > 0)))
 
+        margin = jnp.log(jnp.maximum(1 / slope + jnp.expm1(jnp.min(lam * x_range)), 0.1 / slope))
         return lax.fori_loop(0, phases, phase, (jnp.stack([lam, margin, 0 * lam]), 0 * lam))
 
     if lam is None:
         starts = jnp.where(fit_lam, jnp.array(STARTS, x_range.dtype), 0)
         thetas, costs = jax.vmap(lambda start: fit_from(start, 2))(starts)
         theta = thetas[jnp.argmin(jnp.nan_to_num(costs, nan=jnp.inf))]
+        limits = bounds(theta[0], fit_lam, data[1])
     else:
-        theta, _ = fit_from(lam, 1)
-    return Curve.from_parameters(theta, x_range)
+        theta, _ = fit_from(lax.stop_gradient(lam), 1)
+        limits = bounds(lam, jnp.bool_(False), data[1])
+    return Curve.from_parameters(differentiable(_metric_residual, theta, limits, data), data[1])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,19 +18,20 @@ RELATIVE_GAIN = 1e-6  # stop when a step is predicted to lower the cost by less 
 COST_FLOOR = 1e-15
 
 
-def at_bound(theta: Array, gradient: Array, lower: Array, upper: Array) -> Array:
+def _at_bound(theta: Array, gradient: Array, lower: Array, upper: Array) -> Array:
     """The parameters that rest on a bound and would go past it."""
     return ((theta <= lower) & (gradient >= 0)) | ((theta >= upper) & (gradient <= 0))
 
 
 def least_squares(
-    residual: Callable[[Array], Array], start: Array, lower: Array, upper: Array
+    residual: Callable[[Array], Array], start: Array, bounds: Array
 ) -> tuple[Array, Array]:
-    """The θ in [lower, upper] that minimises ½‖residual(θ)‖² near `start`, and that cost.
+    """The θ within `bounds` = (lower, upper) that minimises ½‖residual(θ)‖² near `start`, and that cost.
 
     jaxopt's own loop lets one NaN trial poison the state, has no bounds, and has an absolute stop
     test that float32 often cannot reach. So this drives its `update`.
     """
+    lower, upper = bounds
     dtype, solver_dtype = start.dtype, jnp.result_type(float)  # jaxopt needs the default float
 
     def projected(theta: Array) -> Array:
@@ -43,7 +45,7 @@ def least_squares(
 
     def step(carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
         theta, old, _ = carry
-        free = ~at_bound(theta, old.gradient, lower, upper)
+        free = ~_at_bound(theta, old.gradient, lower, upper)
         gradient = old.gradient * free
         jtj = jnp.where(jnp.outer(free, free), old.jtj, jnp.diag(~free))
         trial, new = solver.update(theta, old._replace(gradient=gradient, jtj=jtj))
@@ -67,3 +69,27 @@ def least_squares(
             (theta, state, jnp.bool_(False)),
         )
     return theta.astype(dtype), state.value.astype(dtype)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def differentiable(residual: Callable[..., Array], theta: Array, bounds: Array, data: Any) -> Array:
+    """`theta`, which minimises ‖residual(θ, *data)‖² within `bounds`, as a function of both."""
+    return theta
+
+
+@differentiable.defjvp
+def _implicit_derivative(
+    residual: Callable[..., Array], primals: Any, tangents: Any
+) -> tuple[Array, Array]:
+    """Parameters on a bound move with it; the others keep the cost's gradient at zero."""
+    (theta, bounds, data), (_, bounds_dot, data_dot) = primals, tangents
+    gradient = jax.grad(lambda theta, data: 0.5 * jnp.sum(residual(theta, *data) ** 2))
+    hessian = jax.jacfwd(gradient)(theta, data)
+    size = jnp.sqrt(jnp.abs(jnp.diag(hessian)))
+    free = (theta > bounds[0]) & (theta < bounds[1]) & (size > 1e-9)
+    held_dot = jnp.where(free, 0, jnp.where(theta > bounds[0], bounds_dot[1], bounds_dot[0]))
+    _, gradient_dot = jax.jvp(gradient, (theta, data), (held_dot, data_dot))
+    unit = jnp.where(free, 1 / size, 0)  # the parameters' scales differ by orders of magnitude
+    inverse = jnp.linalg.inv(hessian * jnp.outer(unit, unit) + jnp.diag(~free))
+    inverse = jnp.nan_to_num(inverse, posinf=0, neginf=0) * jnp.outer(unit, unit)
+    return theta, held_dot - jnp.sum(inverse * gradient_dot[None], axis=1)

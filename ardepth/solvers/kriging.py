@@ -1,0 +1,129 @@
+"""Gaussian-process regression of the response's error on image position and depth.
+
+A network's error is shared by pixels that are close in the image, and more so if they are also
+close in depth: it belongs to surfaces. Its edges are also a little shifted or too sharp. So at each
+of three scales the covariance is a Gaussian in position times
+
+    shared² + surface² · (a Gaussian in log depth) + (detail features of the prior) · (the same).
+
+Every term is separable, so the prediction on a grid in (row, column, depth) is a matrix product.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.sparse.linalg import cg
+
+from ardepth.solvers.anchors import jitter, typical_size
+from ardepth.solvers.constants import Constants
+from ardepth.solvers.fusion import materialise
+from ardepth.solvers.lattice import Lattice, Shape, bracket, brackets, gaussian, matmul
+
+NODES = 512
+SCALES = 3
+DEPTH_BINS = 32
+
+
+class Nodes(NamedTuple):
+    """The anchors that the regression uses."""
+
+    position: Array  # (2, n)
+    depth: Array  # log depth, in units of its spread
+    features: Array  # (k, n)
+    residual: Array
+    noise: Array  # a variance, relative to the kernel
+    used: Array
+
+
+def choose_nodes(importance: Array) -> tuple[Array, Array]:
+    """Up to NODES anchors, drawn evenly in proportion to `importance`; all, if they are few."""
+    size = min(NODES, importance.size)
+    chance = lax.fori_loop(
+        0, 6, lambda _, p: jnp.minimum(p * size / jnp.maximum(jnp.sum(p), 1e-9), 1), importance
+    )
+    chance = jnp.where(jnp.sum(importance > 0) <= size, importance > 0, chance)
+    ends, slot = jnp.cumsum(chance), jnp.arange(size, dtype=jnp.int32)
+    marks = (slot + jitter(slot)) * jnp.maximum(ends[-1] / size, 1)
+    index = jnp.minimum(jnp.searchsorted(ends, marks, side="right"), importance.size - 1)
+    return index, (marks < ends[-1]) & (jnp.diff(index, prepend=-1) > 0) & (importance[index] > 0)
+
+
+def _scales(k: Constants) -> tuple[Array, Array, Array]:
+    """The image length, depth length and variance of each scale."""
+    order = jnp.arange(SCALES, dtype=jnp.float32)
+    return k.length * 4**order, k.depth_length * 3**order, k.growth ** (2 * order)
+
+
+def fit_weights(nodes: Nodes, k: Constants) -> Array:
+    """The dual weights (K + noise)⁻¹ residual, with more noise given to nodes that fit badly."""
+
+    def covariance(nodes: Nodes) -> Array:
+        rows, columns, depths = (x[:, None] - x[None] for x in (*nodes.position, nodes.depth))
+        detail = sum(f[:, None] * f[None] for f in nodes.features)
+        total = sum(
+            gaussian(rows, length)
+            * gaussian(columns, length)
+            * (variance * (k.shared**2 + gaussian(depths, depth_length)) + detail)
+            for length, depth_length, variance in zip(*_scales(k), strict=True)
+        )
+        return jnp.where(nodes.used[:, None] & nodes.used[None], total, 0)
+
+    kernel = materialise(covariance, nodes)
+
+    def solve(noise: Array, start: Array | None, tolerance: float) -> Array:
+        # LAPACK's Cholesky would bring a second pool of threads, which fights XLA's for the cores.
+        return cg(
+            lambda v: matmul(kernel, v) + noise * v,
+            nodes.residual * nodes.used,
+            start,
+            tol=tolerance,
+            maxiter=2 * NODES,
+            M=lambda v: v / lax.stop_gradient(noise + 1),
+        )[0]
+
+    first = solve(nodes.noise, None, 1e-3)
+    misfit = first * jnp.sqrt(nodes.noise)
+    surprise = misfit / (k.surprise * typical_size(misfit, nodes.used))
+    return solve(nodes.noise * (1 + surprise**2), lax.stop_gradient(first), 1e-3)
+
+
+def predict(
+    nodes: Nodes, weights: Array, lattice: Lattice, depths: Array, k: Constants
+) -> tuple[Array, Array]:
+    """The correction on (depths, rows, columns), and each feature's coefficient on the lattice."""
+    lengths, depth_lengths, variances = (x[:, None] for x in _scales(k))
+    rows, columns = (
+        gaussian(
+            lattice.centres(axis)[:, None, None] - nodes.position[axis][None, None], lengths[None]
+        )
+        for axis in (0, 1)
+    )
+    surface = gaussian(depths[:, None, None] - nodes.depth[None, None], depth_lengths[None])
+    detail = jnp.repeat(nodes.features[:, None], SCALES, axis=1)
+    channels = jnp.concatenate([variances[None] * (k.shared**2 + surface), detail])
+    channels, rows, columns = materialise(
+        lambda *a: [x.reshape(len(x), -1) for x in a], channels * weights[None, None], rows, columns
+    )
+    fields = matmul((channels[:, None] * rows[None]).reshape(-1, rows.shape[1]), columns.T)
+    fields = fields.reshape(-1, *lattice.shape)
+    return fields[: len(depths)], fields[len(depths) :]
+
+
+def look_up(table: Array, depth_index: Array, shape: Shape) -> Array:
+    """Trilinear interpolation of a (depths, rows, columns) table at each pixel's own depth."""
+    bins, height, width = table.shape
+    (row, down), (column, right) = brackets(height, shape[0]), brackets(width, shape[1])
+    level, deeper = bracket(depth_index, bins)
+    first, flat = (level * height + row[:, None]) * width + column[None], table.ravel()
+
+    def blend(offset: int, steps: list[tuple[int, Array]]) -> Array:
+        if not steps:
+            return flat.at[first + offset].get(
+                mode="promise_in_bounds", wrap_negative_indices=False
+            )
+        (step, share), *rest = steps
+        near = blend(offset, rest)
+        return near + share * (blend(offset + step, rest) - near)
+
+    return blend(0, [(height * width, deeper), (width, down[:, None]), (1, right[None])])
