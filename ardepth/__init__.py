@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ardepth.batch import complete_batch, complete_stream
+from ardepth.confidence import Uncertainty, uncertainty
 from ardepth.methods import Completion
 from ardepth.pipeline import complete
 from ardepth.residual import Solution, solve_residual
@@ -14,7 +16,10 @@ __all__ = [
     "Response",
     "Solution",
     "Status",
+    "Uncertainty",
     "complete",
+    "complete_batch",
+    "complete_stream",
     "explore",
     "fit_response",
     "gain",
@@ -22,6 +27,7 @@ __all__ = [
     "log_gain",
     "solve_residual",
     "transform",
+    "uncertainty",
 ]
 
 

@@ -14,9 +14,9 @@ PriorKind = Literal["auto", "depth", "disparity", "log"]
 
 def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
     """The named maps in float32, then `valid` as booleans or None, all of one (H, W) shape."""
-    arrays = {name: _as_real(name, value, np.float32) for name, value in maps.items()}
+    arrays = {name: as_real(name, value, np.float32) for name, value in maps.items()}
     if valid is not None:
-        arrays["valid"] = _as_real("valid", valid, np.bool_)
+        arrays["valid"] = as_real("valid", valid, np.bool_)
     shapes = ", ".join(f"{name} is {array.shape}" for name, array in arrays.items())
     try:
         chex.assert_rank(list(arrays.values()), 2)
@@ -31,7 +31,7 @@ def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
 
 def as_scalar(name: str, value: ArrayLike, low: float = 0.0, high: float = 1e6) -> Any:
     """`value` in float32, checked to lie in [low, high] unless it is being traced."""
-    scalar = _as_real(name, value, np.float32)
+    scalar = as_real(name, value, np.float32)
     traced = isinstance(scalar, jax.core.Tracer)
     if scalar.ndim != 0 or not (traced or low <= float(scalar) <= high):
         raise ValueError(f"{name} must be one number from {low:g} to {high:g}, not {value}")
@@ -66,7 +66,8 @@ def restrict(mask: Array, valid: Array | None) -> Array:
     return mask if valid is None else mask & valid
 
 
-def _as_real(name: str, value: Any, dtype: type) -> Any:
+def as_real(name: str, value: Any, dtype: type) -> Any:
+    """`value` as an array of `dtype`; masked entries become NaN, or False."""
     array: Any = value if isinstance(value, jax.Array) else np.asanyarray(value)
     if not (array.dtype.kind in "biu" or jnp.issubdtype(array.dtype, jnp.floating)):
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")

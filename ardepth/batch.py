@@ -1,0 +1,121 @@
+"""Many frames: stacked arrays on all local devices, or a stream of frames of any size."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import AxisType, NamedSharding, PartitionSpec
+from jax.typing import ArrayLike
+
+from ardepth.inputs import as_real
+from ardepth.methods import Completion
+from ardepth.pipeline import attempt
+
+CHUNK_PIXELS = 40_000_000  # an accelerator holds at most this many at once: a few GB
+_STATIC_OPTIONS = ("method", "prior_kind", "keep_zeros")
+
+
+def complete_stream(frames: Iterable[Mapping[str, Any]], **options: Any) -> Iterator[Completion]:
+    """Yields `complete(**options, **frame)` for each frame, in order, reading only a little ahead.
+
+    Frames may differ in size; each new size compiles once. They go to the local devices in turn. A
+    frame that fails is yielded with `ok` False, not raised. Bad arguments raise in their turn.
+    """
+    devices = jax.local_devices()
+    running: collections.deque[Completion] = collections.deque()
+    try:
+        for number, frame in enumerate(frames):
+            with jax.default_device(devices[number % len(devices)]):
+                running.append(attempt(**{**options, **frame}))
+            if len(running) > len(devices):
+                yield jax.block_until_ready(running.popleft())
+    except Exception:
+        yield from running  # what was finished is not lost
+        raise
+    yield from running
+
+
+def complete_batch(
+    priors: ArrayLike,
+    sparses: ArrayLike,
+    *,
+    valid: ArrayLike | None = None,
+    rgb: ArrayLike | None = None,
+    **options: Any,
+) -> Completion:
+    """`complete` on (N, H, W) stacks; every field of the result gains that first axis.
+
+    The work is cut into chunks, so that device memory does not grow with N, and each chunk is
+    sharded over the local devices. The results are NumPy arrays. A frame that fails has `ok` False
+    and no valid pixel. Inside your own `jit` or `grad`, use `jax.vmap(complete)` instead.
+    """
+    given = {"prior": priors, "sparse": sparses, "valid": valid, "rgb": rgb}
+    stacks = {name: np.asanyarray(stack) for name, stack in given.items() if stack is not None}
+    count = len(stacks["prior"]) if stacks["prior"].ndim == 3 else 0
+    if not count or any(stack.shape[:1] != (count,) for stack in stacks.values()):
+        shapes = ", ".join(f"{name} is {stack.shape}" for name, stack in stacks.items())
+        raise ValueError(f"stacks must be (N, height, width) with one N > 0, but {shapes}")
+
+    if jax.default_backend() == "cpu" and jax.local_device_count() == 1:
+        # One frame stays in a CPU's cache, and a `vmap` over several does not.
+        frames = ({name: stack[i] for name, stack in stacks.items()} for i in range(count))
+        outs = complete_stream(frames, **options)
+        parts: Iterator[Completion] = (jax.tree.map(lambda a: np.asarray(a)[None], o) for o in outs)
+    else:
+        parts = _sharded(stacks, options)
+
+    result, start = None, 0
+    for part in parts:
+        if result is None:
+            result = jax.tree.map(lambda a: np.empty((count, *a.shape[1:]), a.dtype), part)
+        for whole, piece in zip(jax.tree.leaves(result), jax.tree.leaves(part), strict=True):
+            whole[start : start + len(piece)] = piece[: count - start]
+        start += len(part.status)
+    assert result is not None
+    return result
+
+
+def _sharded(stacks: dict[str, np.ndarray], options: dict[str, Any]) -> Iterator[Completion]:
+    """Results chunk by chunk, each computed while the one before is fetched."""
+    # Traces one frame, for the checks on shapes and on options that are still concrete here.
+    jax.eval_shape(lambda: attempt(**{k: stack[0] for k, stack in stacks.items()}, **options))
+    static = tuple((name, options[name]) for name in _STATIC_OPTIONS if name in options)
+    weights = {name: value for name, value in options.items() if name not in _STATIC_OPTIONS}
+    run, sharding = _compiled(static)
+
+    count, devices = len(stacks["prior"]), jax.local_device_count()
+    fitting = 1 if jax.default_backend() == "cpu" else CHUNK_PIXELS // stacks["prior"][0].size
+    # Powers of two keep the compilations few; the last chunk repeats its last frame.
+    needed = 1 << (-(-count // devices) - 1).bit_length()
+    size = devices * min(needed, 1 << max(fitting, 1).bit_length() - 1)
+    previous = None
+    for start in range(0, count, size):
+        index = np.minimum(np.arange(start, start + size), count - 1)
+        chunk = {
+            name: as_real(name, stack[index], np.bool_ if name == "valid" else np.float32)
+            for name, stack in stacks.items()
+            if name != "rgb"
+        }
+        current = run(jax.device_put(chunk, sharding), weights)
+        if previous is not None:
+            yield jax.device_get(previous)
+        previous = current
+    yield jax.device_get(previous)
+
+
+@cache
+def _compiled(static: tuple[tuple[str, Any], ...]) -> tuple[Callable, NamedSharding]:
+    devices, frames = jax.local_devices(), PartitionSpec("frames")
+    mesh = jax.make_mesh((len(devices),), ("frames",), (AxisType.Auto,), devices=devices)
+
+    def on_device(chunk: dict[str, Any], weights: dict[str, Any]) -> Completion:
+        return jax.vmap(lambda frame: attempt(**frame, **weights, **dict(static)))(chunk)
+
+    # The solvers' loops start from values that do not vary over devices, which check_vma rejects.
+    sharded = jax.shard_map(
+        on_device, mesh=mesh, in_specs=(frames, PartitionSpec()), out_specs=frames, check_vma=False
+    )
+    return jax.jit(sharded), NamedSharding(mesh, frames)
