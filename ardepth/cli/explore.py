@@ -21,7 +21,7 @@ from ardepth.io.sources import FILES, Sources
 from ardepth.viz.explorer import subject as subjects
 from ardepth.viz.explorer.app import Explorer
 from ardepth.viz.explorer.display import LOOPBACK, choose, show
-from ardepth.viz.explorer.readout import describe
+from ardepth.viz.explorer.readout import summary
 from ardepth.viz.explorer.settings import FITTED, Settings, Stage
 
 _scene, _view, _where = (
@@ -110,7 +110,7 @@ def explore(
     explorer = Explorer(subject, settings, output)
     if save:
         explorer.save_figure(save)
-        print(f"{save}: " + "; ".join(describe(explorer.outcome)))
+        print(f"{save}: {summary(explorer.outcome)}")
     else:
         show(explorer, where, host, port)
         print(f"To return to this view: {explorer.command()}")

@@ -23,7 +23,7 @@ from ardepth.viz.explorer.controls import Controls
 from ardepth.viz.explorer.layers import LayeredFigure
 from ardepth.viz.explorer.pictures import Pictures
 from ardepth.viz.explorer.plots import Plots
-from ardepth.viz.explorer.readout import Readout
+from ardepth.viz.explorer.readout import HINT, Readout
 from ardepth.viz.explorer.settings import Settings
 from ardepth.viz.explorer.subject import Subject, to_file
 
@@ -104,7 +104,8 @@ class Explorer:
         self._prepare()
         self._note = ""  # a warning about the result stays
         self.readout.tell(self.outcome.warning)
-        hidden = [*self.controls.panel, self.readout.hint]
+        hint = self.readout.hint
+        hidden = [*self.controls.panel, hint] if hint.get_text() == HINT else self.controls.panel
         try:
             for artist in hidden:
                 artist.set_visible(False)

@@ -50,6 +50,7 @@ class Pictures:
         titles = "Anchors", "Depth", error, "Shaded normals"
         for ax, image, title in zip(self.axes, images, titles, strict=True):
             image.set(extent=(-0.5, width - 0.5, height - 0.5, -0.5), interpolation="nearest")
+            image.set_interpolation_stage("data")
             ax.set_title(title, y=1, pad=4)
             ax.spines[:].set_visible(False)
             ax.set_autoscale_on(False)

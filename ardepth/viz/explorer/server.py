@@ -18,7 +18,7 @@ from PIL import Image
 from tornado import httpserver, netutil, web, websocket
 
 from ardepth.viz.explorer.app import Explorer
-from ardepth.viz.explorer.readout import caption, describe
+from ardepth.viz.explorer.readout import summary
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; img-src blob: data:; "
@@ -38,13 +38,10 @@ class Manager(FigureManagerWebAgg):
         image = Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1)
         frame = io.BytesIO()
         image.save(frame, "jpeg", quality=92, subsampling=0)
-        outcome = self.explorer.outcome
-        summary = "; ".join([caption(outcome), f"λ {outcome.lam:.2f}", *describe(outcome)])
+        state = {"summary": summary(self.explorer.outcome), "command": self.explorer.command()}
         for socket in self.web_sockets:
             socket.send_binary(frame.getvalue())
-            socket.send_json(
-                {"type": "state", "summary": summary, "command": self.explorer.command()}
-            )
+            socket.send_json({"type": "state"} | state)
 
 
 class Page(web.RequestHandler):

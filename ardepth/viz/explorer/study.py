@@ -26,10 +26,6 @@ HELD_OUT_SHARE = 0.2  # of the measurements, when there is no truth
 SWEEP_LAMS = np.sinh(np.linspace(-1, 1, 41) * np.arcsinh(LAM_LIMIT)).round(3)
 _CASE_FIELDS = ("use_prior", "pattern", "seed")
 _TRIAL_FIELDS = (*_CASE_FIELDS, "anchors", "noise", "remove")
-_OWN_RESPONSE = (
-    "the default method fits a response of its own (λ = {:.2f}). The slider, α, β, Pearson and "
-    "plots 1, 3 and 4 still show the paper's."
-)
 
 
 class Case:
@@ -166,10 +162,10 @@ def run(subject: Subject, settings: Settings, previous: Outcome | None = None) -
     elif settings.stage == "default":
         out = complete(prior, trial.sparse, prior_kind=kind, **weights)
         depth, rejected = np.asarray(out.depth), np.flatnonzero(out.rejected)
-        warning = out.message if out.status else _OWN_RESPONSE.format(float(out.response.lam))
+        warning = out.message if out.status else ""
     at_anchors = calibrated.flat[trial.pixels], trial.sparse.flat[trial.pixels]
-    if not warning and linearity.at_edge(response, *at_anchors):
-        warning = "this λ is infeasible: its best line leaves pixels without depth, so it is bent"
+    if not warning and settings.stage != "default" and linearity.at_edge(response, *at_anchors):
+        warning = "infeasible λ: the line is bent to give every pixel a depth"
 
     path = linearity.median_path(depth.flat[case.sample], case.measured, width=case.bin_width)
     relative = linearity.relative_depth(response, prior.flat[case.sample])

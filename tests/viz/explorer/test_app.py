@@ -15,7 +15,7 @@ from ardepth.cli.explore import explore as command
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import observe
 from ardepth.pipeline import Method
-from ardepth.viz.explorer.readout import describe
+from ardepth.viz.explorer.readout import summary
 
 
 def mouse(place, *points, release=True):
@@ -74,7 +74,7 @@ def test_the_stages_are_the_librarys_methods(explorer, room):
         scores = explorer.outcome.scores
         assert scores.absrel == pytest.approx(absrel(depth, truth, scored), rel=0.01)
         assert scores.nmed == pytest.approx(nmed(depth, truth, scored, room.frame.intrinsics), 0.01)
-        assert ("response of its own" in explorer.readout.note.get_text()) == (stage == "default")
+        assert ("response of its own" in explorer.readout.hint.get_text()) == (stage == "default")
 
 
 def test_a_control_that_is_idle_in_a_stage_switches_to_the_papers(explorer):
@@ -181,7 +181,7 @@ def test_a_saved_command_reproduces_the_view_of_arrays(arrays, tmp_path):
     words = shlex.split((folder / "explorer-1.png.txt").read_text())
     assert words[:2] == ["ardepth", "explore"]
     printed = invoke(*words[2:], "--save", tmp_path / "again.png")
-    assert "; ".join(describe(explorer.outcome)) in printed
+    assert summary(explorer.outcome) in printed
     with (
         Image.open(tmp_path / "again.png") as again,
         Image.open(folder / "explorer-1.png") as first,
