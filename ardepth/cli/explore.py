@@ -118,7 +118,8 @@ def explore(
 
 def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
     inputs = load_inputs(sources)
-    for note in inputs.notes:
+    zeros = ("the explorer needs a positive prior, so it leaves zeros out",) * sources.keep_zeros
+    for note in inputs.notes + zeros:
         print(f"warning: {note}", file=sys.stderr)
     subject = subjects.from_arrays(
         inputs.prior,

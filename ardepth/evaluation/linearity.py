@@ -11,6 +11,7 @@ from scipy.special import boxcox
 
 from ardepth.inputs import PriorKind
 from ardepth.response import Response, fit_response
+from ardepth.solvers.curve import Curve
 from ardepth.solvers.family import gain
 
 SAMPLE_SIZE = 6000
@@ -43,11 +44,11 @@ def held_out_sample(scored: np.ndarray, size: int = SAMPLE_SIZE, *, seed: int = 
 
 def relative_depth(response: Response, prior: ArrayLike) -> np.ndarray:
     """Values of the prior that `response` was fitted to, as relative depth that is typically 1."""
+    if not isinstance(response.curve, Curve):
+        raise ValueError("the diagnostics take the paper's response, as `fit_response` gives it")
     prior = np.asarray(prior, np.float64)
-    log_prior = prior if response.logarithmic else np.log(prior)
-    return np.exp(
-        (-log_prior if response.inverted else log_prior) - float(response.log_prior_scale)
-    )
+    log_prior = np.log(prior) if response.domain == "positive" else prior
+    return np.exp((-log_prior if response.inverted else log_prior) - float(response.origin))
 
 
 def pearson(relative: np.ndarray, depth: np.ndarray, lam: float) -> float:
@@ -107,7 +108,7 @@ def at_edge(response: Response, calibrated: np.ndarray, measured: np.ndarray) ->
     """
     lam, known = float(response.lam), calibrated > 0
     depth, measured = calibrated[known].astype(np.float64), measured[known]
-    if lam == 0 or depth.size < 2 or np.ptp(depth) == 0:
+    if not isinstance(response.curve, Curve) or lam == 0 or depth.size < 2 or np.ptp(depth) == 0:
         return False
     # D^λ is its value at that pixel plus a rise. This is the log of the first's share.
     log_share = lam * (float(response.curve.pivot_y) - np.log(depth / float(response.depth_scale)))

@@ -6,8 +6,9 @@ A `Case` follows the prior and the pattern, a `Trial` the anchors, and an `Outco
 import contextlib
 import dataclasses
 import math
+import threading
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +17,10 @@ from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import corrupt, observe
 from ardepth.pipeline import complete
-from ardepth.residual import solve_residual
+from ardepth.residual import PAPER_WEIGHT, solve_residual
 from ardepth.response import Response, fit_response
 from ardepth.solvers.fit import LAM_LIMIT
-from ardepth.viz.explorer.settings import Settings, Stage
+from ardepth.viz.explorer.settings import Settings
 from ardepth.viz.explorer.subject import MEASURED, Subject
 
 HELD_OUT_SHARE = 0.2  # of the measurements, when there is no truth
@@ -160,7 +161,7 @@ def run(subject: Subject, settings: Settings, previous: Outcome | None = None) -
     if settings.stage == "paper":
         depth = np.asarray(solve_residual(calibrated, trial.sparse, **weights).depth)
     elif settings.stage == "default":
-        out = complete(prior, trial.sparse, prior_kind=kind, **weights)
+        out = complete(prior, trial.sparse, prior_kind=kind, anchor_noise=settings.noise, **weights)
         depth, rejected = np.asarray(out.depth), np.flatnonzero(out.rejected)
         warning = out.message if out.status else ""
     at_anchors = calibrated.flat[trial.pixels], trial.sparse.flat[trial.pixels]
@@ -182,8 +183,15 @@ def run(subject: Subject, settings: Settings, previous: Outcome | None = None) -
 
 
 def rehearse(outcome: Outcome) -> None:
-    """Runs every stage once and keeps nothing, so that switching to one need not compile it."""
-    for stage in get_args(Stage):
-        settings = dataclasses.replace(outcome.settings, stage=stage, lam=outcome.lam)
+    """Runs whatever a control could make compile, and keeps nothing. It suits another thread."""
+    changes: list[dict[str, Any]] = [
+        {"stage": "paper", "lam": outcome.lam},
+        {"stage": "default", "data_weight": None},
+        {"stage": "default", "data_weight": PAPER_WEIGHT},
+    ]
+    for change in changes:
+        if not threading.main_thread().is_alive():  # the program is waiting to exit
+            return
+        settings = dataclasses.replace(outcome.settings, **change)
         with contextlib.suppress(ValueError):  # it is reported if the user gets there
             run(outcome.trial.case.subject, settings, outcome)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -11,9 +12,10 @@ from jax.typing import ArrayLike
 from ardepth.evaluation.frames import Frame, Prior, default_intrinsics, load_frame
 from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.scenes import generate_scene
-from ardepth.inputs import PriorKind, as_maps, check_choice
+from ardepth.inputs import PriorKind, as_maps, check_choice, check_same_view
 from ardepth.io.atomic import atomic_write
 from ardepth.response import fit_response
+from ardepth.solvers.cells import at_centres
 
 UNNAMED = "prior"
 MEASURED = "measured"  # the pattern that takes the caller's own measurements
@@ -66,9 +68,14 @@ def from_arrays(
     depths = {key: a for key, a in (("sparse", sparse), ("truth", truth)) if a is not None}
     if not named or not depths:
         raise ValueError("exploring needs a prior, and measurements or true depth")
+    shape = np.shape(_as_prior(next(iter(named.values())), prior_kind).values)
+    if sparse is not None and len(shape) == 2:
+        (grid, _) = as_maps(None, sparse=sparse)
+        check_same_view(shape, grid.shape)
+        depths["sparse"] = at_centres(grid, shape)
     priors = {}
     for key, given in named.items():
-        values, kind = given if isinstance(given, Prior) else (given, prior_kind)
+        values, kind = _as_prior(given, prior_kind)
         check_choice("prior_kind", kind, PriorKind)
         values, *maps, mask = as_maps(valid, prior=values, **depths)
         keep = True if mask is None else np.asarray(mask)
@@ -80,7 +87,6 @@ def from_arrays(
     for key, depth in clean.items():
         if not depth.any():
             raise ValueError(f"{key} has no positive, finite depth on a valid pixel")
-    shape = maps[0].shape
     if rgb is not None and np.shape(rgb) != (*shape, 3):
         raise ValueError(f"rgb must have shape {(*shape, 3)}, not {np.shape(rgb)}")
     camera = default_intrinsics(shape) if intrinsics is None else np.asarray(intrinsics, float)
@@ -120,3 +126,7 @@ def to_file(subject: Subject, path: Path) -> Subject:
     with atomic_write(path) as temporary:
         np.savez_compressed(temporary, **present)
     return dataclasses.replace(subject, source=(f"--frame={path.resolve()}",))
+
+
+def _as_prior(given: Any, kind: PriorKind) -> Prior:
+    return given if isinstance(given, Prior) else Prior(given, kind)

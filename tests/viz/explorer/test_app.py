@@ -16,6 +16,7 @@ from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import observe
 from ardepth.pipeline import Method
 from ardepth.viz.explorer.readout import summary
+from ardepth.viz.explorer.study import rehearse
 
 
 def mouse(place, *points, release=True):
@@ -87,9 +88,10 @@ def test_a_control_that_is_idle_in_a_stage_switches_to_the_papers(explorer):
     assert (explorer.outcome.settings.stage, explorer.outcome.settings.lam) == ("paper", 0.9)
 
 
-def test_dragging_compiles_nothing_and_keeps_the_colour_scales(explorer):
-    for stage in ("default", "paper"):
-        explorer.set(stage=stage)
+@pytest.mark.parametrize("stage", ["paper", "default"])
+def test_dragging_compiles_nothing_and_keeps_the_colour_scales(explorer, stage):
+    rehearse(explorer.outcome)
+    explorer.set(stage=stage)
     images = [image for ax in explorer.pictures.axes for image in ax.images]
     scales, events, errors = [image.get_clim() for image in images], [], set()
 
@@ -98,10 +100,10 @@ def test_dragging_compiles_nothing_and_keeps_the_colour_scales(explorer):
 
     jax.monitoring.register_event_duration_secs_listener(listener)
     try:
-        for slider in explorer.controls.sliders.values():
+        for slider in reversed(explorer.controls.sliders.values()):  # λ, the last, leaves the stage
             mouse(area(slider.ax), (0.3, 0.5), (0.8, 0.5))
             errors.add(explorer.outcome.scores.absrel)
-        assert not events
+        assert not [event for event in events if "compile" in event]
         jax.jit(lambda x: x + 1)(1)
         assert events, "the listener hears a compilation"
     finally:
@@ -165,6 +167,14 @@ def test_without_truth_it_scores_anchors_that_the_fit_never_saw(arrays):
     assert outcome.scores.absrel == pytest.approx(absrel(outcome.depth, sparse, held))
     assert outcome.scores.absrel > 1e-3
     assert "no ground truth: scored on 100 held-out anchors" in explorer.readout.caption.get_text()
+
+
+def test_a_coarse_grid_becomes_points_at_its_cells_centres(arrays):
+    prior, _, truth = arrays
+    grid = truth[4::8, 4::8]
+    explorer = ardepth.explore(prior, grid, truth=truth, prior_kind="depth", display="none")
+    sparse = explorer.outcome.trial.sparse
+    assert np.array_equal(sparse[4::8, 4::8], grid) and np.count_nonzero(sparse) == grid.size
 
 
 def test_a_saved_command_reproduces_the_view_of_arrays(arrays, tmp_path):
