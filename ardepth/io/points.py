@@ -85,7 +85,7 @@ def _named_columns(cells: list[str]) -> list[int] | None:
 
 def _point_rows(lines: list[str], layout: _Layout) -> dict[int, list[str]]:
     """Each point's three cells, by line number."""
-    rows = {}
+    rows: dict[int, list[str]] = {}
     reader = _split(lines[layout.start :], layout.delimiter)
     for cells in reader:
         if not "".join(cells).strip() or cells[0].startswith("#"):
