@@ -57,9 +57,7 @@ def complete(
     warnings.simplefilter("error", Image.DecompressionBombWarning)
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     targets = Targets(output, uncertainty, preview, report, cloud, format, output_scale)
-    options: dict[str, Any] = {"method": method}
-    if anchor_noise is not None:
-        options["anchor_noise"] = anchor_noise
+    options: dict[str, Any] = {"method": method, "anchor_noise": anchor_noise}
     plan = make_plan(sources, targets)
     if plan.folder:
         _complete_folder(plan, force=force, **options)

@@ -1,11 +1,13 @@
 """From a frame's files to the arrays that `ardepth.complete` takes."""
 
 import dataclasses
+import math
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
-from ardepth.inputs import PriorKind
+from ardepth.inputs import PriorKind, check_same_view
 from ardepth.io.calibration import read_intrinsics, read_kitti_calibration, read_pose
 from ardepth.io.cameras import Camera, Shape
 from ardepth.io.checks import FileError
@@ -16,6 +18,7 @@ from ardepth.io.pictures import read_photo
 from ardepth.io.resample import reduce_measurements, resize_prior, same_aspect
 from ardepth.io.sources import Sources
 from ardepth.priors import DEFAULT_MODEL, Model, Prior, load_model
+from ardepth.solvers.cells import at_centres
 
 PRIOR_TOLERANCE = 0.02  # in aspect ratio: networks round each side to a multiple of 14 or 32
 TOLERANCE = 0.01
@@ -85,6 +88,13 @@ def load_inputs(sources: Sources, model: Model | None = None, view: View | None 
     if not sparse.any():
         masked = f" that {sources.confidence} lets through" if sources.confidence else ""
         raise FileError(sources.depth, f"holds no positive, finite measurement{masked}")
+    notes = found.notes
+    try:
+        check_same_view(shape, sparse.shape)
+    except ValueError:  # not a grid that `complete` matches as cells
+        if sparse.size < math.prod(shape) / 4:
+            notes += ("its cells are not square, so each is used as a point at its centre",)
+        sparse = np.asarray(at_centres(jnp.asarray(sparse), shape))
     if sources.depth_scale:
         sparse = sparse / np.float32(sources.depth_scale)
 
@@ -95,9 +105,7 @@ def load_inputs(sources: Sources, model: Model | None = None, view: View | None 
         prior = (model or load_model(sources.model or DEFAULT_MODEL))(np.asarray(rgb))
     kind = prior.kind if sources.prior_kind == "auto" else sources.prior_kind
     values = _at_size(prior.values, shape, keep_zeros=sources.keep_zeros or kind == "log")
-    return Inputs(
-        values, sparse, kind, rgb, camera, found.integer, sources.depth_scale, found.notes
-    )
+    return Inputs(values, sparse, kind, rgb, camera, found.integer, sources.depth_scale, notes)
 
 
 def _at_size(prior: np.ndarray, shape: Shape, keep_zeros: bool) -> np.ndarray:

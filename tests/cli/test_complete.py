@@ -166,11 +166,19 @@ def test_point_lists_and_clouds_equal_the_map(run):
         np.testing.assert_allclose(np.load("d.npy"), np.load("map.npy"), rtol=1e-5)
 
 
-def test_a_time_of_flight_grid_with_a_small_8_bit_prior(run):
-    np.save("zones.npy", TRUTH.reshape(8, 24, 8, 32).mean((1, 3)))
+OBLONG = pytest.mark.xfail(strict=True, reason="`complete` takes only square cells as means")
+
+
+@pytest.mark.parametrize("rows", [6, pytest.param(8, marks=OBLONG)])
+def test_a_time_of_flight_grid_with_a_small_8_bit_prior(run, rows):
+    def means(depth):
+        return depth.reshape(rows, -1, 8, 32).mean((1, 3))
+
+    np.save("zones.npy", means(TRUTH))
     Image.fromarray(np.uint8(PRIOR * 90)).resize((128, 96)).save("prior.png")
     run("--prior prior.png --rgb rgb.png --depth zones.npy -o d.npy --preview p.png")
     assert error(np.load("d.npy")) < 0.015
+    np.testing.assert_allclose(means(np.load("d.npy")), means(TRUTH), rtol=1e-3)
 
 
 def test_a_photo_in_place_of_a_prior(run):
@@ -349,7 +357,8 @@ def test_laser_samples(run, samples_dir, name):
     np.save("prior.npy", simulated_prior(truth))
     key = "sparse" if name == "ibims_plants" else "depth"
     run("--prior prior.npy --stretch -o d.npy --depth", f"{path}:{key}")
-    assert error(np.load("d.npy"), truth) < 0.02
+    blur = error(np.load("prior.npy") ** (-1 / 0.7), truth)  # left by the true response
+    assert error(np.load("d.npy"), truth) < 1.5 * blur
 
 
 def test_livox_sample(run, samples_dir):

@@ -1,4 +1,3 @@
-
 import pytest
 
 from ardepth.io.atomic import atomic_write, remove_leftovers

@@ -30,6 +30,12 @@ def test_the_photo_sets_the_size_and_coarse_maps_stay_coarse():
     assert load().prior.shape == (30, 40)
 
 
+def test_a_slightly_smaller_map_moves_to_the_output_grid():
+    write_map("depth.png", np.full((57, 76), 1500, np.uint16))
+    inputs = load(rgb="rgb.png")
+    assert inputs.sparse.shape == (60, 80) and inputs.sparse.sum() == 57 * 76 * 1500
+
+
 def test_any_callable_can_be_the_model():
     sources = Sources(depth="depth.png", rgb="rgb.png")
     inputs = load_inputs(sources, lambda rgb: Prior(rgb[::2, ::2, 0] + 7, "disparity"))
