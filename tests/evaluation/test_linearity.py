@@ -55,7 +55,9 @@ def test_gain_is_the_slope_of_the_response_to_a_disparity():
 def test_sweep_finds_the_true_coordinate_and_the_infeasible_ones():
     truth = 3 * PRIOR**2
     pixels = linearity.held_out_sample(PRIOR > 0)
-    sweep = linearity.sweep_coordinates(PRIOR, sampled(truth, PRIOR > 1.2), truth, pixels, [0, 1])
+    sweep = linearity.sweep_coordinates(
+        PRIOR, sampled(truth, PRIOR > 1.2), truth, pixels, [0, 1], prior_kind="depth"
+    )
     assert sweep.absrel[0] < 1e-4 and sweep.absrel[1] > 0.05 and sweep.mae[1] > 0.05
     # A line in depth through the far part of a parabola is negative at the near end.
     assert sweep.feasible.tolist() == [True, False]
@@ -68,7 +70,7 @@ def test_one_very_far_pixel_makes_a_coordinate_infeasible():
     distant = PRIOR.copy()
     distant[0, 1] = 1e8
     near, far = (
-        linearity.sweep_coordinates(prior, sparse, truth, pixels, [-3, -1, 0])
+        linearity.sweep_coordinates(prior, sparse, truth, pixels, [-3, -1, 0], prior_kind="depth")
         for prior in (PRIOR, distant)
     )
     assert near.feasible.all() and far.feasible.tolist() == [False, False, True]

@@ -49,6 +49,7 @@ class Explorer:
         self._shown: study.Outcome | None = None  # by the live artists
         self._settled: study.Outcome | None = None  # by the rest
         self._note = ""
+        self._compiled = {self._program(settings)}
         with _style():
             self.figure = LayeredFigure(layout.SIZE, 100)
             FigureCanvasAgg(self.figure)
@@ -121,8 +122,18 @@ class Explorer:
         idle = {"response": weighted, "paper": False, "default": "lam" in changes}
         if idle[self._wanted.stage]:  # the control does nothing there; in the paper's, all work
             changes["stage"] = "paper"
-        self._wanted, self._note = dataclasses.replace(self._wanted, **changes), ""
+        wanted = dataclasses.replace(self._wanted, **changes)
+        if self._program(wanted) not in self._compiled:
+            self._note = "working: the first use of a stage or a kind of prior compiles it"
+            self.figure.canvas.draw()
+            self.figure.canvas.flush_events()
+        self._wanted, self._note = wanted, ""
         self._redraw()
+
+    def _program(self, settings: Settings) -> tuple[str, str]:
+        """Settings that agree in this run the same compiled code."""
+        name = self.outcome.trial.case.choose("use_prior", settings)
+        return settings.stage, self.subject.frame.priors[name].kind
 
     def _redraw(self) -> None:
         self.figure.canvas.draw_idle()
@@ -155,6 +166,7 @@ class Explorer:
         if settle or (shown and shown.settings.stage != outcome.settings.stage):
             self.figure.invalidate()
         self._shown = outcome
+        self._compiled.add(self._program(outcome.settings))
         self.controls.show(outcome)
         self.plots.highlight(self.selected)
         self.pictures.highlight(self.selected)

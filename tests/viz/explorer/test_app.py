@@ -151,6 +151,14 @@ def test_a_box_on_a_scatter_plot_lights_up_its_pixels(explorer, room):
     assert explorer.selected.size == 0
 
 
+def test_a_wait_for_the_compiler_is_announced_first(explorer, monkeypatch):
+    notes, tell = [], explorer.readout.tell
+    monkeypatch.setattr(explorer.readout, "tell", lambda note: (notes.append(note), tell(note)))
+    for stage in ("paper", "response", "paper"):
+        pick(explorer, "stage", stage)
+    assert ["compiles" in note for note in notes] == [True] + [False] * (len(notes) - 1)
+
+
 def test_removing_every_anchor_is_refused_in_words(explorer):
     before = explorer.outcome
     mouse(area(explorer.pictures.axes[0]), (0.01, 0.01), (0.99, 0.99))
