@@ -25,7 +25,8 @@ from experiments import harness
 DRAGS = (
     ("lam", "response"),
     ("lam", "paper"),
-    *itertools.product(("data_weight", "anchors", "noise"), ("paper", "default")),
+    ("data_weight", "paper"),
+    *itertools.product(("anchors", "noise"), ("paper", "default")),
 )
 
 

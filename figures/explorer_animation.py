@@ -1,7 +1,7 @@
 """Records explorer.gif beside this file, on a generated scene."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
@@ -24,10 +24,11 @@ def main() -> None:
     frames = []
     for changes, _ in steps:
         explorer.set(**changes)
-        frames.append(Image.fromarray(np.array(explorer.figure.canvas.buffer_rgba())[..., :3]))
+        frames.append(np.array(cast(Any, explorer.figure.canvas).buffer_rgba())[..., :3])
     # One palette, so that a frame stores only what changed.
     palette = Image.fromarray(np.vstack(frames)).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    images = map(Image.fromarray, frames)
+    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     durations = [duration for _, duration in steps]
     path = Path(__file__).with_name("explorer.gif")
     first.save(path, save_all=True, append_images=rest, duration=durations, loop=0)
