@@ -28,8 +28,8 @@ class Camera:
     def back_project(self, depth: np.ndarray, keep: np.ndarray, top: int = 0) -> np.ndarray:
         """(N, 3) points in the camera's frame where `keep` holds, in a map's rows from `top` on."""
         fx, skew, cx, _, fy, cy = map(float, self.matrix[:2].flat)
-        v, u = np.indices(depth.shape, np.float32, sparse=True)
-        y = (v + top - cy) / fy
+        v, u = (np.arange(side, dtype=np.float32) for side in depth.shape)
+        y = (v[:, None] + top - cy) / fy
         x, y = (np.broadcast_to(ray, depth.shape)[keep] for ray in ((u - cx) / fx, y))
         x -= skew / fx * y
         if self.undistort:

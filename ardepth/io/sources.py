@@ -52,6 +52,13 @@ class Sources:
             raise ValueError("a pose needs --intrinsics as well")
         if self.min_confidence is not None and not self.confidence:
             raise ValueError("--min-confidence needs --confidence")
+        depth = Path(self.depth)
+        shared = depth in [Path(name) for name in (self.prior, self.rgb) if name]
+        if shared and depth.is_file() and depth.suffix.lower() != ".npz":
+            raise ValueError(
+                f"{depth}: is both the measurements and the prior or photo; if one folder holds "
+                "all, tell them apart with quoted patterns such as '*_depth.png'"
+            )
 
     def files(self) -> list[Path]:
         """Every file that these name."""

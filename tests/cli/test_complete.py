@@ -214,6 +214,7 @@ def test_a_photo_in_place_of_a_prior(run):
         ("--prior priors --depth depths -o priors", "priors|input folder"),
         ("--prior priors --depth depths/*.png -o depths", "00.png|overwrite"),
         ("--prior priors --depth depths/*.tif -o out", "*.tif|no file"),
+        ("--rgb depths --depth depths -o out", "00.png|patterns"),
         (f"{MANY}.png", "out.png|folder"),
         (f"{MANY} --format 3dgs", "COLMAP"),
     ],
