@@ -13,6 +13,7 @@ from ardepth.inputs import PriorKind
 from ardepth.response import Response, fit_response
 from ardepth.solvers.curve import Curve
 from ardepth.solvers.family import gain
+from ardepth.status import Status
 
 SAMPLE_SIZE = 6000
 BIN_WIDTH = 0.05  # metres of predicted depth
@@ -33,7 +34,7 @@ class Sweep(NamedTuple):
     lam: np.ndarray
     absrel: np.ndarray
     mae: np.ndarray
-    feasible: np.ndarray  # False where the fit is `at_edge`
+    feasible: np.ndarray  # False where the fit is `at_edge`, or failed; its errors are then NaN
 
 
 def held_out_sample(scored: np.ndarray, size: int = SAMPLE_SIZE, *, seed: int = 0) -> np.ndarray:
@@ -132,7 +133,13 @@ def sweep_coordinates(
     anchors = np.flatnonzero((sparse > 0) & (sparse < np.inf))
     errors, feasible = np.zeros((lams.size, pixels.size)), np.zeros(lams.size, bool)
     for i, lam in enumerate(lams):
-        response = fit_response(prior, sparse, lam=lam, prior_kind=prior_kind)
+        try:
+            response = fit_response(prior, sparse, lam=lam, prior_kind=prior_kind)
+        except ValueError as error:
+            if str(error) != Status.NOT_CONVERGED.explain():
+                raise
+            errors[i] = np.nan
+            continue
         depth = np.asarray(response(prior)).ravel()  # all of it: no new size to compile for
         errors[i] = np.abs(depth[pixels] - measured)
         feasible[i] = not at_edge(response, depth[anchors], sparse.ravel()[anchors])

@@ -87,7 +87,8 @@ class Plots:
         self.gain.set_ylim(max(low / 3, typical / 100), min(high * 3, typical * 100))
         self.gain.set_xlim(*np.percentile(measured, [0, 99.8]) * (0.9, 1.1))
         self.gain.set_ylabel("dD/dP (m per unit of prior)")
-        self.sweep.set_ylim(0, 1.4 * min(sweep.absrel.max(), 10 * sweep.absrel.min()) + 1e-6)
+        least, most = np.nanpercentile(sweep.absrel, [0, 100])
+        self.sweep.set_ylim(0, 1.4 * min(most, 10 * least) + 1e-6)
         self.gain.legend(loc="upper left", **_LEGEND)
         corner: Any = "lower right" if lam < 0 else "lower left"
         self.sweep.legend(loc=corner, **_LEGEND | {"frameon": True, "edgecolor": "none"})

@@ -95,15 +95,11 @@ class Trial:
         noisy = corrupt(case.sparse, rng, settings.noise, 0) if settings.noise else case.sparse
         self.sparse = np.zeros_like(noisy)
         self.sparse.flat[self.pixels] = noisy.flat[self.pixels]
+        self.fitted = self.fit(None)  # the paper's response, with λ free
 
     def fit(self, lam: float | None) -> Response:
         values, kind = self.case.prior
         return fit_response(values, self.sparse, lam=lam, prior_kind=kind)
-
-    @cached_property
-    def fitted(self) -> Response:
-        """The paper's response, with λ free."""
-        return self.fit(None)
 
     @cached_property
     def sweep(self) -> linearity.Sweep:
