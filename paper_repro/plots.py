@@ -98,7 +98,7 @@ def stages(results: Results, metric: str) -> Figure:
 def across_priors(results: Results) -> Figure:
     methods = [*FIXED, "response", *OURS]
     tables = {metric: results.p50_by_prior(metric)[methods] for metric in ("absrel", "nmed")}
-    figure = _figure(1.2 + 0.24 * len(tables["absrel"]), methods)
+    figure = _figure(1.2 + 0.3 * len(tables["absrel"]), methods)
     for ax, (metric, table) in zip(figure.subplots(1, 2, sharey=True), tables.items(), strict=True):
         _dots(ax, table.set_axis([" · ".join(key) for key in table.index]), metric)
     return figure

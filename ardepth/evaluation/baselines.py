@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.sparse import coo_array
 
 from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.neighbours import nearest_anchors
@@ -53,8 +54,10 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
     anchors, depths = _anchors(prior, sparse)
     disparity = prior.as_disparity().ravel()
     q, y = disparity[anchors], (1 / depths).astype(np.float32)
-    depth = np.empty(sparse.size, np.float32)
-    for pixels, nearest, squared in nearest_anchors(anchors, sparse.shape, count):
+    depth = np.zeros(sparse.size, np.float32)
+    wanted = prior.predicted()
+    wanted.flat[anchors] = False
+    for pixels, nearest, squared in nearest_anchors(anchors, wanted, count):
         weight = 1 / np.maximum(squared, np.float32(0.5))
         weight /= weight.sum(0)
         near_q, near_y = q[nearest], y[nearest]
@@ -86,13 +89,15 @@ def lwlr(
     aligned = _aligned_depth(prior, sparse)
     a = aligned.ravel()[anchors].astype(np.float64)
     sigma = bandwidth * max(sparse.shape)
+    places = np.unravel_index(anchors, sparse.shape)
     windows, hats = [], []
-    for size, position in zip(sparse.shape, np.unravel_index(anchors, sparse.shape), strict=True):
+    for size in sparse.shape:
         centres, pixels = np.linspace(0, size - 1, min(nodes, size)), np.arange(size)
-        windows.append(np.exp(-0.5 * ((pixels - centres[:, None]) / sigma) ** 2)[:, position])
+        windows.append(np.exp(-0.5 * ((pixels - centres[:, None]) / sigma) ** 2))
         hats.append(np.array([np.interp(pixels, centres, e) for e in np.eye(centres.size)], "f4"))
     w, wa, waa, wz, waz = (
-        (windows[0] * moment) @ windows[1].T for moment in (1, a, a * a, depths, a * depths)
+        windows[0] @ (coo_array((moment, places), sparse.shape) @ windows[1].T)
+        for moment in (np.ones_like(a), a, a * a, depths, a * depths)
     )
     determinant = waa * (w + 1) - wa * wa
     scale = np.where(determinant > 0, _ratio(waz * (w + 1) - wa * wz, determinant), 1)

@@ -1,4 +1,4 @@
-"""Each pixel's nearest anchors, exactly, several times faster than one tree query a pixel."""
+"""Each pixel's nearest anchors, exactly, and faster than by one tree query a pixel."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,18 +16,20 @@ _FAR = np.iinfo(np.uint32).max
 
 
 def nearest_anchors(
-    anchors: np.ndarray, shape: tuple[int, ...], count: int
+    anchors: np.ndarray, wanted: np.ndarray, count: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yields n flat pixel indices, their (count, n) nearest `anchors` and the squared distances.
 
-    `anchors` holds flat pixel indices too, and the neighbours are positions in it. The pixels of a
-    tile choose among the anchors nearest to its centre. Those for which an anchor off that list
-    could be nearer ask the tree themselves.
+    `anchors` holds flat pixel indices too, and the neighbours are positions in it. All pixels of
+    the mask `wanted` are covered, and some others. Those of a tile choose among the anchors nearest
+    to its centre; one for which an anchor off that list could be nearer asks the tree itself.
     """
-    count = min(count, anchors.size)
+    count, shape = min(count, anchors.size), wanted.shape
     points = np.stack(np.unravel_index(anchors, shape)).astype(np.int32)
-    tree = KDTree(points.T)
-    corners = np.mgrid[: shape[0] : TILE, : shape[1] : TILE].reshape(2, -1).astype(np.int32)
+    tree = KDTree(points.T, balanced_tree=False, compact_nodes=False)
+    for axis, size in enumerate(shape):
+        wanted = np.logical_or.reduceat(wanted, np.arange(0, size, TILE), axis)
+    corners = TILE * np.array(np.nonzero(wanted), np.int32)
     middle = (TILE - 1) / 2
     within = np.indices((TILE, TILE), np.int32).reshape(2, -1, 1)
     last = np.array(shape, np.int32).reshape(2, 1, 1) - 1

@@ -27,7 +27,7 @@ def test_neighbours_equal_a_brute_force_search(count):
     anchors = np.sort(np.random.default_rng(count).choice(60 * 183, count, replace=False))
     points = np.argwhere(np.ones(shape))
     seen = np.zeros(len(points), bool)
-    for pixels, nearest, squared in nearest_anchors(anchors, shape, 5):
+    for pixels, nearest, squared in nearest_anchors(anchors, np.ones(shape, bool), 5):
         seen[pixels] = True
         distances = cdist(points[pixels[::7]], points[anchors], "sqeuclidean")
         np.testing.assert_allclose(squared.T[::7], np.sort(distances)[:, :5], rtol=1e-6)

@@ -39,8 +39,10 @@ def find_entries(
     """
     if unknown := set(names) - set(DATASETS):
         raise ValueError(f"a data set must be one of {tuple(DATASETS)}, not {min(unknown)!r}")
+    if not Path(root).is_dir():
+        raise ValueError(f"{root}: no such folder")
     found: dict[str, list[Entry]] = {name: [] for name in DATASETS if name in (names or DATASETS)}
-    for folder in _folders(Path(root).absolute(), _DEPTH):
+    for folder in _folders(Path(root).resolve(), _DEPTH):
         for name, entries in found.items():
             entries += DATASETS[name].find(folder, options or Options())
     missing = [name for name, entries in found.items() if not entries]
