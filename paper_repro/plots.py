@@ -117,7 +117,11 @@ def _figure(height: float, methods: Sequence[str]) -> Figure:
     handles = [Line2D([], [], **style) for style in _styles(methods).values()]
     names = [label(method) for method in methods]
     figure.legend(
-        handles, names, loc="outside upper center", ncols=min(len(names), 7), frameon=False
+        handles,
+        names,
+        loc="outside upper center",
+        ncols=len(names) if len(names) <= 7 else 5,
+        frameon=False,
     )
     return figure
 
@@ -137,9 +141,9 @@ def _dots(ax: Axes, table: pd.DataFrame, metric: str) -> None:
 
 
 def _logarithmic(ax: Axes, axis: Axis) -> None:
-    """With plain numbers at round values. An axis without a positive value stays linear."""
+    """With plain numbers at round values. An axis with a narrow range stays linear."""
     low, high = float(axis.get_minpos()), axis.get_data_interval()[1]
-    if not 0 < low < high < np.inf:
+    if not 0 < 2.5 * low < high < np.inf:
         return
     ax.set(**{"xscale" if axis is ax.xaxis else "yscale": "log"})
     steps = next(steps for ratio, steps in _TICK_STEPS.items() if high / low > ratio)

@@ -18,7 +18,7 @@ from ardepth.io.checks import reading
 from paper_repro.studies import QUANTILES
 
 FIXED = ["gmetric", "glog", "gdisp"]
-OURS = [name for name in ("paper", "default") if name in METHODS]
+OURS = ["paper", "default"]
 STAGES = [*FIXED, "fixed_disparity", "response", *OURS]
 ENTRY = ["subset", "frame", "model", "pattern"]
 SWEPT = ["data_weight", "laplacian_weight"]

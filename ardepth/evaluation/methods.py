@@ -1,9 +1,8 @@
 """Every method behind one interface: a `Case` in, depth out, or a ValueError if it fails."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,9 +42,9 @@ def paper_with(**weights: float) -> Method:
     return Method(lambda case: complete_as_paper(case, **weights).depth, repr(weights))
 
 
-def _ours(method: pipeline.Method, case: Case) -> ArrayLike:
+def _default(case: Case) -> ArrayLike:
     values, kind = case.prior.values, case.prior.kind
-    return pipeline.complete(values, case.sparse, method=method, prior_kind=kind).depth
+    return pipeline.complete(values, case.sparse, prior_kind=kind).depth
 
 
 def _baseline(function: Callable[..., np.ndarray], **options: int) -> Method:
@@ -62,4 +61,5 @@ METHODS: dict[str, Method] = {
     "lwlr": _baseline(baselines.lwlr),
     "poisson": _baseline(baselines.poisson),
     "paper": paper_with(),
-} | {name: Method(partial(_ours, name)) for name in get_args(pipeline.Method) if name != "paper"}
+    "default": Method(_default),
+}

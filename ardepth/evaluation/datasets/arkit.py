@@ -35,7 +35,7 @@ def find(folder: Path, options: Options) -> list[Entry]:
     if not videos or folder.name == "raw":
         return []
     with reading(folder / "metadata.csv", "a table with video_id and sky_direction") as path:
-        table = pd.read_csv(path, dtype=str, encoding="utf-8-sig")
+        table = pd.read_csv(path, usecols=["video_id", "sky_direction"], dtype=str)
         skies = dict(zip(table["video_id"], table["sky_direction"], strict=True))
     entries = []
     for video in videos:
