@@ -160,6 +160,7 @@ class Controls:
         radio.drawon = False
         for label in radio.labels:
             label.set_x(0.205)
+            label.set_bbox({"pad": 3, "alpha": 0})  # so that a click between two rows counts
         radio.on_clicked(lambda _: self._change(**{field: names[radio.index_selected]}))
         self.choices[field], self._names[field] = radio, names
 

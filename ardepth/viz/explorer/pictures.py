@@ -37,7 +37,7 @@ class Pictures:
         self._scale = LogNorm(0.95 * (scale.vmin or 1), 1.05 * (scale.vmax or 1))
 
         blank = np.ones((2, 2))
-        backdrop = blank if frame.rgb is None else _grey(self._thin(frame.rgb))
+        backdrop = 0.75 * blank if frame.rgb is None else _grey(self._thin(frame.rgb))
         images = [
             maps.draw_image(self.axes[0], backdrop, cmap="gray", vmin=-0.7, vmax=1),
             maps.draw_depth(self.axes[1], blank, self._scale),
