@@ -78,7 +78,7 @@ def test_one_very_far_pixel_makes_a_coordinate_infeasible():
 
 def test_a_fit_that_fails_is_a_gap_but_bad_input_raises():
     steep, pixels = PRIOR**24, linearity.held_out_sample(PRIOR > 1)
-    sparse = np.where(PRIOR == PRIOR.max(), PRIOR, 0)  # one anchor: D ∝ P overflows at λ = 10
+    sparse = np.where(PRIOR.max() == PRIOR, PRIOR, 0)  # one anchor: D ∝ P overflows at λ = 10
     sweep = linearity.sweep_coordinates(steep, sparse, PRIOR, pixels, [0, 10], prior_kind="depth")
     assert np.isnan(sweep.absrel).tolist() == [False, True] and not sweep.feasible[1]
     with pytest.raises(ValueError, match="no anchor"):
