@@ -120,7 +120,7 @@ def _beats_trained(results: Results) -> Claim:
         for words, names in [
             ("Lower in both than", rivals.index.difference(ahead)),
             ("Not lower in both than", ahead),
-            ("No predictions for every subset from", absent),
+            ("Predictions are missing from", absent),
         ]
         if len(names)
     ]
