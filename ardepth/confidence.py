@@ -84,7 +84,7 @@ def error_terms(out: Completion, sparse: Array) -> tuple[list[Array], Array]:
     counts = lattice.splat(points.position, used[None].astype(jnp.float32))
     near, far = (1 / (1 + lattice.blur(counts, window)[0]) for window in (0.02, 0.08))
     drift = nearby_error(unexplained, used, 0.15)
-    blurred, steepness = local.smooth_depth(final, out.valid)
+    slopes, steepness = local.smooth_slopes(final, out.valid)
     low, high = local.depth_limits(measured, used)
     beyond = jnp.maximum(jnp.maximum(low - final, final - high) + local.DEPTH_MARGIN, 0)
     smooth = [
@@ -92,11 +92,10 @@ def error_terms(out: Completion, sparse: Array) -> tuple[list[Array], Array]:
         drift * near,
         drift * far,
         0.01 * jnp.sqrt(steepness),
+        0.01 * jnp.sqrt(jnp.sum(slopes**2, axis=0)),
     ]
-    detail = jnp.abs(final - enlarge(blurred, shape))
     return [
         *(enlarge(t, shape) for t in smooth),
-        detail,
         jnp.abs(final - calibrated),
         beyond,
     ], absrel

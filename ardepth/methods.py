@@ -135,17 +135,19 @@ def refine(
         at_points = jnp.where(points.used, as_measured(y).ravel()[points.pixel], 0)
         return at_points, jnp.where(points.used, measured - at_points, 0)
 
-    blurred, steepness = local.smooth_depth(y, known)
+    slopes, steepness = local.smooth_slopes(y, known)
     steepness = Lattice.over(y.shape, local.FINE_DENSITY).sample(steepness, points.position)
-    y = local.krige(y, blurred, points, *materialise(compare, y), steepness, noise, k)
+    y = local.krige(y, slopes, points, *materialise(compare, y), steepness, noise, k)
     weight = points.used / (1 + steepness / k.edge_slope**2)
 
-    def narrow(y: Array, narrowing: Array) -> tuple[Array, None]:
+    def narrow(y: Array, settings: Array) -> tuple[Array, None]:
         return local.adjust_gain(
-            y, points, *materialise(compare, y), weight, narrowing, noise, k
+            y, points, *materialise(compare, y), weight, *settings, noise, k
         ), None
 
-    return lax.scan(narrow, y, jnp.array([1, 0.45], jnp.float32))[0]
+    wide = jnp.maximum(k.wide_window * points.spacing, k.narrow_window)
+    passes = jnp.array([(wide, k.wide_ridge), (k.narrow_window, k.narrow_ridge)], y.dtype)
+    return lax.scan(narrow, y, passes)[0]
 
 
 def _domain(prior_kind: PriorKind, keep_zeros: bool) -> Domain:

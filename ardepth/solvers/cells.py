@@ -16,8 +16,9 @@ def cell_means(image: Array, valid: Array, grid: Shape) -> tuple[Array, Array]:
     """Each cell's mean over its `valid` pixels, and whether those are most of the cell."""
     if image.shape == grid:
         return image, valid
-    share = block_means(valid.astype(image.dtype), grid)
-    return block_means(jnp.where(valid, image, 0), grid) / jnp.maximum(share, 1e-9), share > 0.5
+    maps = jnp.where(valid, image, 0), valid.astype(image.dtype)
+    total, share = (block_means(a, grid, whole_pixels=True) for a in maps)
+    return total / jnp.maximum(share, 1e-9), share > 0.5
 
 
 def log_cell_means(y: Array, valid: Array, grid: Shape) -> Array:

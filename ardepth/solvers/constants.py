@@ -13,15 +13,18 @@ class Constants(NamedTuple):
     depth_length: float = 0.24  # likewise, times 3 and 9, in units of the anchors' spread
     growth: float = 2.1  # of the amplitude from one scale to the next
     shared: float = 0.45  # the error that neighbours share whatever their depth
-    shift: float = 0.025  # of the prior's edges
-    sharpness: float = 4.0  # the error in the strength of the prior's fine detail
+    tilt: float = 0.6  # the error that goes with a surface's slope in the image
+    steep: float = 20.0  # slopes level off at this many depth spreads a unit length
     noise: float = 0.45
     edge_noise: float = 0.025  # noise grows by the change in depth over this length
     surprise: float = 3.0  # a node this many typical misfits off counts half
-    # The local gain, in two passes.
-    window: float = 0.55  # of the first pass, in anchor spacings; the second has 0.45 of it
-    offset_ridge: float = 0.06
-    gain_ridge: float = 1e-4
-    edge_slope: float = 8.0  # an anchor on a slope this steep counts half
-    outlier: float = 0.2  # and so does one with this residual
-    fade: float = 0.01  # the length over which the last correction at each anchor dies away
+    rim: float = 4.0  # an anchor is chosen as a node in proportion to its crowding to the −rim
+    # The local gain, in a wide pass and a narrow one.
+    wide_window: float = 0.6  # in anchor spacings
+    narrow_window: float = 0.0034
+    offset_ridge: float = 0.002
+    wide_ridge: float = 6e-5
+    narrow_ridge: float = 3e-6
+    outlier: float = 0.2  # an anchor with this residual counts half
+    edge_slope: float = 4.0  # and so does one on a slope this steep
+    fade: float = 0.005  # the length over which the last correction at each anchor dies away

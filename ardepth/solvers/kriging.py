@@ -18,7 +18,7 @@ from jax.scipy.sparse.linalg import cg
 from ardepth.solvers.anchors import jitter, typical_size
 from ardepth.solvers.constants import Constants
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.lattice import Lattice, Shape, bracket, brackets, gaussian, matmul
+from ardepth.solvers.lattice import Lattice, gaussian, matmul
 
 NODES = 512
 SCALES = 3
@@ -108,22 +108,3 @@ def predict(
     fields = matmul((channels[:, None] * rows[None]).reshape(-1, rows.shape[1]), columns.T)
     fields = fields.reshape(-1, *lattice.shape)
     return fields[: len(depths)], fields[len(depths) :]
-
-
-def look_up(table: Array, depth_index: Array, shape: Shape) -> Array:
-    """Trilinear interpolation of a (depths, rows, columns) table at each pixel's own depth."""
-    bins, height, width = table.shape
-    (row, down), (column, right) = brackets(height, shape[0]), brackets(width, shape[1])
-    level, deeper = bracket(depth_index, bins)
-    first, flat = (level * height + row[:, None]) * width + column[None], table.ravel()
-
-    def blend(offset: int, steps: list[tuple[int, Array]]) -> Array:
-        if not steps:
-            return flat.at[first + offset].get(
-                mode="promise_in_bounds", wrap_negative_indices=False
-            )
-        (step, share), *rest = steps
-        near = blend(offset, rest)
-        return near + share * (blend(offset + step, rest) - near)
-
-    return blend(0, [(height * width, deeper), (width, down[:, None]), (1, right[None])])

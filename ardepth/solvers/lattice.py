@@ -38,16 +38,16 @@ def bracket(position: Array, size: int) -> tuple[Array, Array]:
     return lower, position - lower
 
 
-def brackets(source: int, target: int) -> tuple[Array, Array]:
-    """`bracket` for the centres of `target` cells among `source` cells of the same total length."""
-    return bracket((jnp.arange(target, dtype=jnp.float32) + 0.5) * (source / target) - 0.5, source)
+def centres_among(source: int, target: int) -> Array:
+    """The centres of `target` cells, as fractional indices of `source` cells of the same span."""
+    return (jnp.arange(target, dtype=jnp.float32) + 0.5) * (source / target) - 0.5
 
 
 def enlarge(field: Array, shape: Shape) -> Array:
     """Bilinear resampling of the last two axes: columns first, so that rows are copied whole."""
 
     def along(axis: int, field: Array) -> Array:
-        lower, share = brackets(field.shape[axis], shape[axis])
+        lower, share = bracket(centres_among(field.shape[axis], shape[axis]), field.shape[axis])
         share = share.reshape([-1 if i == axis % field.ndim else 1 for i in range(field.ndim)])
         first, second = (jnp.take(field, lower + i, axis, mode="clip") for i in (0, 1))
         return first + share * (second - first)
@@ -55,18 +55,37 @@ def enlarge(field: Array, shape: Shape) -> Array:
     return along(-2, materialise(lambda field: along(-1, field), field))
 
 
-def block_means(image: Array, shape: Shape) -> Array:
-    """Means over the cells of a coarser grid, in which pixel row y belongs to row y·rows // H."""
+def block_means(image: Array, shape: Shape, *, whole_pixels: bool = False) -> Array:
+    """Means by area over the cells of a coarser grid.
+
+    With `whole_pixels`, no pixel is shared: row y belongs to the cells of row y·rows // H.
+    """
     for axis in (0, 1):
-        size, cells = image.shape[axis], shape[axis]
-        edges = -(-np.arange(cells + 1) * size // cells)
-        counts = np.diff(edges)
-        total = jnp.zeros((), image.dtype)
-        for offset in range(counts.max()):
-            share = np.expand_dims(np.float32((offset < counts) / counts), 1 - axis)
-            total += share * jnp.take(image, edges[:-1] + offset, axis, mode="clip")
+        edges = np.arange(shape[axis] + 1) * image.shape[axis] / shape[axis]
+        edges = np.ceil(edges) if whole_pixels else edges
+        first, total = edges[:-1].astype(np.int32), jnp.zeros((), image.dtype)
+        for offset in range(int(np.ceil(edges[1:] - first).max())):
+            pixel = first + offset
+            overlap = np.minimum(pixel + 1, edges[1:]) - np.maximum(pixel, edges[:-1])
+            share = np.expand_dims(np.float32(overlap.clip(0) / np.diff(edges)), 1 - axis)
+            total += share * jnp.take(image, pixel, axis, mode="clip")
         image = materialise(lambda means: means, total)
     return image
+
+
+def interpolate(table: Array, *positions: Array) -> Array:
+    """Multilinear interpolation at fractional indices, one broadcastable array an axis."""
+    flat, strides = table.ravel(), [math.prod(table.shape[i + 1 :]) for i in range(table.ndim)]
+    lowers, shares = zip(*map(bracket, positions, table.shape), strict=True)
+
+    def blend(index: Array, axis: int) -> Array:
+        if axis == table.ndim:
+            return flat.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        near = blend(index, axis + 1)
+        far = blend(index + strides[axis] * (table.shape[axis] > 1), axis + 1)
+        return near + shares[axis] * (far - near)
+
+    return blend(sum(lower * stride for lower, stride in zip(lowers, strides, strict=True)), 0)
 
 
 class Lattice(NamedTuple):
@@ -96,24 +115,20 @@ class Lattice(NamedTuple):
         across = matmul(fields.reshape(-1, width), columns).reshape(count, height, width)
         return matmul(jnp.broadcast_to(rows, (count, height, height)), across)
 
-    def corners(self, position: Array) -> tuple[Array, Array]:
-        """(4, n) flat indices and bilinear weights of the nodes around (2, n) positions."""
-        (row, down), (column, right) = (
-            bracket(position[axis] * (size / float(self.extent[axis])) - 0.5, size)
-            for axis, size in enumerate(self.shape)
-        )
-        first, width = row * self.shape[1] + column, self.shape[1]
-        shares = [a * b for a in (1 - down, down) for b in (1 - right, right)]
-        return jnp.stack([first, first + 1, first + width, first + width + 1]), jnp.stack(shares)
-
-    def splat(self, position: Array, values: Array) -> Array:
-        """(k, n) values at points, shared among their nodes: (k, rows, columns)."""
-        nodes, shares = self.corners(position)
-        parts = materialise(lambda s, v: s[..., None] * v.T[None], shares, values)
-        total = jnp.zeros((math.prod(self.shape), len(values)), values.dtype).at[nodes].add(parts)
-        return total.T.reshape(-1, *self.shape)
+    def indices(self, position: Array) -> list[Array]:
+        """The fractional rows and columns of (2, n) positions."""
+        return [position[i] * (n / float(self.extent[i])) - 0.5 for i, n in enumerate(self.shape)]
 
     def sample(self, field: Array, position: Array) -> Array:
         """A field's values at (2, n) positions."""
-        nodes, shares = self.corners(position)
-        return jnp.sum(shares * field.ravel()[nodes], axis=0)
+        return interpolate(field, *self.indices(position))
+
+    def splat(self, position: Array, values: Array) -> Array:
+        """(k, n) values at points, shared bilinearly among their nodes: (k, rows, columns)."""
+        (row, down), (column, right) = map(bracket, self.indices(position), self.shape)
+        first, width = row * self.shape[1] + column, self.shape[1]
+        nodes = jnp.stack([first, first + 1, first + width, first + width + 1])
+        shares = jnp.stack([a * b for a in (1 - down, down) for b in (1 - right, right)])
+        parts = materialise(lambda s, v: s[..., None] * v.T[None], shares, values)
+        total = jnp.zeros((math.prod(self.shape), len(values)), values.dtype).at[nodes].add(parts)
+        return total.T.reshape(-1, *self.shape)

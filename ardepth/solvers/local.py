@@ -9,14 +9,22 @@ from ardepth.solvers import kriging
 from ardepth.solvers.anchors import cauchy_weight, extent, typical_size, weighted_mean
 from ardepth.solvers.constants import Constants
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.lattice import Lattice, Shape, block_means, enlarge, image_extent
+from ardepth.solvers.lattice import (
+    Lattice,
+    Shape,
+    block_means,
+    centres_among,
+    enlarge,
+    image_extent,
+    interpolate,
+)
 
 FINE_DENSITY = 140  # nodes a unit length: four pixels apart at 480×640
 COARSE_DENSITY = 48
-DETAIL_BLUR = 0.009
+SLOPE_BLUR = 0.009
+EDGE_BLUR = 0.003
 CROWD_BLUR = 0.06
 DEPTH_MARGIN = 0.3  # the corrections stop varying this far beyond the anchors' depths
-NARROWEST_WINDOW = 0.007
 
 
 class Points(NamedTuple):
@@ -36,7 +44,10 @@ class Points(NamedTuple):
         lattice = Lattice.over(image, COARSE_DENSITY)
         counts = lattice.blur(lattice.splat(position, used[None].astype(jnp.float32)), CROWD_BLUR)
         return cls(
-            pixel, position, used, lattice.sample(counts, position) / (2 * jnp.pi * CROWD_BLUR**2)
+            pixel,
+            position,
+            used,
+            lattice.sample(counts[0], position) / (2 * jnp.pi * CROWD_BLUR**2),
         )
 
     @property
@@ -45,26 +56,25 @@ class Points(NamedTuple):
         return lax.rsqrt(jnp.maximum(weighted_mean(self.crowding, self.used), 1))
 
 
-def smooth_depth(y: Array, valid: Array) -> tuple[Array, Array]:
-    """On the fine lattice: y blurred over its valid pixels, and the steepness of a sharper copy."""
+def smooth_slopes(y: Array, valid: Array) -> tuple[Array, Array]:
+    """On the fine lattice: the (2, …) gradient of blurred y, and |gradient|² of a sharper copy."""
     lattice = Lattice.over(y.shape, FINE_DENSITY)
     cells = tuple(min(a, b) for a, b in zip(lattice.shape, y.shape, strict=True))
     sums = jnp.stack([block_means(a, cells) for a in (y * valid, valid.astype(y.dtype))])
     sums = sums if cells == lattice.shape else enlarge(sums, lattice.shape)
-    blurred, sharp = (
-        a / (b + 1e-6) for a, b in (lattice.blur(sums, s * DETAIL_BLUR) for s in (1, 0.35))
-    )
-    return materialise(lambda *a: a, blurred, jnp.sum(slopes(sharp, lattice) ** 2, axis=0))
 
+    def gradient(sigma: float) -> Array:
+        total, weight = lattice.blur(sums, sigma)
+        steps = (lattice.extent / lattice.shape).tolist()
+        blurred = materialise(jnp.divide, total, weight + 1e-6)
+        return materialise(lambda field: jnp.stack(jnp.gradient(field, *steps)), blurred)
 
-def slopes(field: Array, lattice: Lattice) -> Array:
-    """The (2, rows, columns) gradient of a field, per unit length."""
-    return jnp.stack(jnp.gradient(field, *(lattice.extent / lattice.shape).tolist()))
+    return gradient(SLOPE_BLUR), jnp.sum(gradient(EDGE_BLUR) ** 2, axis=0)
 
 
 def krige(
     y: Array,
-    blurred: Array,
+    slopes: Array,
     points: Points,
     at_points: Array,
     residual: Array,
@@ -75,33 +85,36 @@ def krige(
     """y plus the Gaussian-process estimate of its error, from `residual` at the points."""
     fine, coarse = Lattice.over(y.shape, FINE_DENSITY), Lattice.over(y.shape, COARSE_DENSITY)
     spread = depth_spread(at_points, points.used)
+    # Limited, so that a depth edge gets no halo.
+    tilts = (
+        k.tilt * slopes / jnp.sqrt(jnp.sum(slopes**2, 0, keepdims=True) + (k.steep * spread) ** 2)
+    )
     # Anchors at the rim of a hole say the most about it.
     emptiness = 1 / jnp.maximum(points.crowding * points.spacing**2, 0.5)
-    index, used = kriging.choose_nodes(emptiness**4 * points.used)
-    position, depth = points.position[:, index], at_points[index]
-    shifts = k.shift * slopes(blurred, fine)
-    features = [fine.sample(field, position) for field in shifts]
-    features.append(k.sharpness * (depth - fine.sample(blurred, position)))
+    index, used = kriging.choose_nodes(emptiness ** lax.stop_gradient(k.rim) * points.used)
+    position = points.position[:, index]
     sensor = noise / (0.35 * typical_size(residual, points.used))
-    variance = k.noise**2 + sensor**2 + k.edge_noise**2 * steepness[index] / spread**2
     nodes = kriging.Nodes(
-        position, depth / spread, jnp.stack(features) / spread, residual[index], variance, used
+        position,
+        at_points[index] / spread,
+        jnp.stack([fine.sample(tilt, position) for tilt in tilts]),
+        residual[index],
+        k.noise**2 + sensor**2 + k.edge_noise**2 * steepness[index] / spread**2,
+        used,
     )
     nodes = materialise(lambda nodes: nodes, nodes)
 
     low, high = depth_limits(at_points, points.used)
     depths = low + (high - low) * jnp.linspace(0, 1, kriging.DEPTH_BINS, dtype=y.dtype)
     table, gains = kriging.predict(nodes, kriging.fit_weights(nodes, k), coarse, depths / spread, k)
-    # The detail term is linear in a pixel's own depth, so that part of it joins the table.
-    table += k.sharpness / spread * gains[2][None] * depths[:, None, None]
-    detail = jnp.concatenate([shifts, -k.sharpness * jnp.clip(blurred, low, high)[None]]) / spread
-    offset = jnp.sum(enlarge(gains, fine.shape) * detail, axis=0)
 
     def apply(y: Array, table: Array, offset: Array) -> Array:
         depth_index = (y - low) * ((kriging.DEPTH_BINS - 1) / (high - low))
-        return y + kriging.look_up(table, depth_index, y.shape) + enlarge(offset, y.shape)
+        rows, columns = map(centres_among, coarse.shape, y.shape)
+        change = interpolate(table, depth_index, rows[:, None], columns[None])
+        return y + change + enlarge(offset, y.shape)
 
-    return materialise(apply, y, table, offset)
+    return materialise(apply, y, table, jnp.sum(enlarge(gains, fine.shape) * tilts, axis=0))
 
 
 def adjust_gain(
@@ -110,7 +123,8 @@ def adjust_gain(
     at_points: Array,
     residual: Array,
     weight: Array,
-    narrowing: Array,
+    window: Array,
+    gain_ridge: Array,
     noise: Array,
     k: Constants,
 ) -> Array:
@@ -119,19 +133,18 @@ def adjust_gain(
     It damps detail that the anchors contradict, and carries each correction along its own surface.
     """
     lattice = Lattice.over(y.shape, FINE_DENSITY)
-    weight *= jnp.sqrt(cauchy_weight(residual, k.outlier))
+    weight *= cauchy_weight(residual, k.outlier)
     terms = [1, at_points, at_points**2, residual, residual * at_points]
     moments = lattice.splat(points.position, jnp.stack([weight * term for term in terms]))
-    window = narrowing * jnp.maximum(k.window * points.spacing, NARROWEST_WINDOW)
     total, sum_y, sum_yy, sum_r, sum_ry = lattice.blur(moments, window)
 
     mean_y = sum_y / (total + 1e-6)
     doubt = (noise / 0.004) ** 2
-    ridge = k.gain_ridge * (1 + 10 * doubt) * (depth_spread(at_points, points.used) / 0.3) ** 2
-    ridge = ridge * narrowing**2 + 1e-6 * sum_yy
+    ridge = gain_ridge * (1 + 10 * doubt) * (depth_spread(at_points, points.used) / 0.3) ** 2
+    ridge = ridge + 1e-6 * sum_yy
     gain = (sum_ry - mean_y * sum_r) / (jnp.maximum(sum_yy - mean_y * sum_y, 0) + ridge)
     gain = jnp.clip(gain, -1, 1)  # below −1 the order of depths would reverse
-    offset = sum_r / (total + k.offset_ridge * narrowing**3 + doubt) - gain * mean_y
+    offset = sum_r / (total + k.offset_ridge + doubt) - gain * mean_y
     low, high = depth_limits(at_points, points.used)
 
     def apply(y: Array, offset: Array, gain: Array) -> Array:

@@ -1,0 +1,88 @@
+import os
+import re
+import subprocess
+import sys
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+
+import ardepth
+from ardepth.evaluation.patterns import observe
+from ardepth.evaluation.scenes import generate_scene
+
+FRAMES = [generate_scene("outdoor", (60, 81), seed=seed) for seed in range(6)]
+PRIORS = np.stack([frame.priors["simulated"].values for frame in FRAMES])
+SPARSES = np.stack([observe(frame.depth, "random500").sparse for frame in FRAMES])
+SPARSES[2] = 0
+
+ON_FOUR_DEVICES = """
+import sys, jax, numpy as np, ardepth
+assert jax.local_device_count() == 4
+priors, sparses = np.load(sys.argv[1])
+out = ardepth.complete_batch(priors, sparses, method="paper", data_weight=0.01)
+frames = ({"prior": p, "sparse": s} for p, s in zip(priors[:2], sparses))
+stream = list(ardepth.complete_stream(frames, method="paper", data_weight=0.01))
+assert stream[0].depth.devices() != stream[1].depth.devices()
+np.save(sys.argv[1], out.depth)
+"""
+
+
+def check_equals_single_calls(depths, **options):
+    assert depths.shape == PRIORS.shape and not depths[2].any()
+    for i in (0, 1, 3, 4, 5):
+        single = ardepth.complete(PRIORS[i], SPARSES[i], **options).depth
+        np.testing.assert_allclose(depths[i], single, rtol=5e-4)
+
+
+def test_a_batch_equals_single_calls_and_a_bad_frame_harms_no_other():
+    out = ardepth.complete_batch(PRIORS, SPARSES)
+    assert out.ok.tolist() == [True, True, False, True, True, True]
+    assert "no anchor" in out.message.splitlines()[2] and out.response.lam.shape == (6,)
+    check_equals_single_calls(out.depth)
+
+
+def test_a_batch_is_sharded_over_four_devices(tmp_path):
+    path = tmp_path / "maps.npy"
+    np.save(path, [PRIORS, SPARSES])
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", ON_FOUR_DEVICES, path], env=environment, check=True)
+    check_equals_single_calls(np.load(path), method="paper", data_weight=0.01)
+
+
+@pytest.mark.parametrize(
+    "maps", [(PRIORS[0], SPARSES[0]), (PRIORS, SPARSES[1:]), (PRIORS[:0],) * 2]
+)
+def test_bad_stacks_are_refused(maps):
+    with pytest.raises(ValueError, match="stacks must be"):
+        ardepth.complete_batch(*maps)
+
+
+def test_a_stream_is_lazy_keeps_its_order_and_loses_nothing_to_an_error():
+    read = []
+
+    def frames():
+        for i, sparse in enumerate([*SPARSES[:4], SPARSES[4].T]):
+            read.append(i)
+            yield {"prior": PRIORS[i], "sparse": sparse}
+
+    stream = ardepth.complete_stream(frames())
+    outs = [next(stream)]
+    assert len(read) <= 1 + jax.local_device_count()
+    with pytest.raises(ValueError, match="sparse is"):
+        outs.extend(stream)
+    assert [bool(out.ok) for out in outs] == [True, True, False, True]
+    np.testing.assert_array_equal(outs[3].depth, ardepth.complete(PRIORS[3], SPARSES[3]).depth)
+
+
+@pytest.mark.parametrize("method", ["paper", "default"])
+def test_the_traced_path_lowers_for_gpu_and_tpu(method, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # takes the accelerators' code path
+    stack = jax.ShapeDtypeStruct((2, 50, 70), np.float32)  # a size that no other test has traced
+    function = jax.jit(jax.vmap(partial(ardepth.complete, method=method)))
+    exported = jax.export.export(jax.jit(lambda *a: function(*a).depth), platforms=["cuda", "tpu"])
+    module = exported(stack, stack).mlir_module()
+    assert "callback" not in re.sub(r"#loc.*", "", module) and not re.search(r"[x<]f64>", module)
+    products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
+    assert products and all("HIGHEST, HIGHEST" in line for line in products)
