@@ -84,18 +84,18 @@ def error_terms(out: Completion, sparse: Array) -> tuple[list[Array], Array]:
     counts = lattice.splat(points.position, used[None].astype(jnp.float32))
     near, far = (1 / (1 + lattice.blur(counts, window)[0]) for window in (0.02, 0.08))
     drift = nearby_error(unexplained, used, 0.15)
-    slopes, steepness = local.smooth_slopes(final, out.valid)
+    relief = local.Relief.of(final, out.valid)
     low, high = local.depth_limits(measured, used)
     beyond = jnp.maximum(jnp.maximum(low - final, final - high) + local.DEPTH_MARGIN, 0)
     smooth = [
         nearby_error(missed, held, 2 * points.spacing),
         drift * near,
         drift * far,
-        0.01 * jnp.sqrt(steepness),
-        0.01 * jnp.sqrt(jnp.sum(slopes**2, axis=0)),
+        0.01 * jnp.sqrt(relief.steepness),
     ]
     return [
         *(enlarge(t, shape) for t in smooth),
+        jnp.abs(final - enlarge(relief.blurred, shape)),
         jnp.abs(final - calibrated),
         beyond,
     ], absrel

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 PriorKind = Literal["auto", "depth", "disparity", "log"]
+ZONES = 16  # a time-of-flight sensor's few zones need not be square
 
 
 def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
@@ -43,7 +44,8 @@ def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
     rows, columns = (p / s for p, s in zip(prior, sparse, strict=True))
     # Each side of the coarse grid may have been rounded by half a cell.
     slack = 0.01 + 0.5 / sparse[0] + 0.5 / sparse[1]
-    if prior != sparse and (min(rows, columns) < 1.1 or abs(rows / columns - 1) > slack):
+    stretched = abs(rows / columns - 1) > slack and max(sparse) > ZONES
+    if prior != sparse and (min(rows, columns) < 1.1 or stretched):
         raise ValueError(
             f"prior is {prior}, sparse is {sparse}: sparse must have the prior's shape, or be a "
             "coarser grid with the same aspect ratio"

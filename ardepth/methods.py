@@ -10,13 +10,14 @@ from jax import Array, lax
 
 from ardepth.inputs import PriorKind, positive, restrict
 from ardepth.pairs import pair_up
-from ardepth.residual import PAPER_WEIGHT, Solution, correct
+from ardepth.residual import Solution, correct
 from ardepth.response import Domain, Response, fit_default_response, fit_paper_response, predicted
 from ardepth.solvers import cells, local
 from ardepth.solvers.anchors import cauchy_weight
-from ardepth.solvers.constants import Constants
+from ardepth.solvers.constants import FADE, Constants
+from ardepth.solvers.footprint import footprint_bias
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.lattice import Lattice, image_extent
+from ardepth.solvers.lattice import Lattice, Shape, image_extent
 from ardepth.solvers.outliers import find_outliers
 from ardepth.status import Status, flag, succeeded, then
 
@@ -36,7 +37,7 @@ def paper(
     prior: Array,
     sparse: Array,
     valid: Array | None,
-    data_weight: Array | None,
+    data_weight: Array,
     laplacian_weight: Array,
     prior_kind: PriorKind,
 ) -> Completion:
@@ -44,10 +45,14 @@ def paper(
     points = cells.at_centres(sparse, prior.shape)
     response = fit_paper_response(prior, points, valid, None, prior_kind)
     calibrated = materialise(lambda: response(prior) * restrict(jnp.bool_(True), valid))
-    data_weight = jnp.float32(PAPER_WEIGHT) if data_weight is None else data_weight
     solution = correct(calibrated, points, valid, data_weight, laplacian_weight, response.status)
     rejected = jnp.zeros(sparse.shape, bool)
     return Completion(**vars(solution), calibrated=calibrated, response=response, rejected=rejected)
+
+
+def default_data_weight(shape: Shape) -> float:
+    """The λ_data under which a correction fades over FADE of the image's size."""
+    return float(image_extent(shape)[0] / shape[0] / FADE) ** 2
 
 
 @partial(jax.jit, static_argnames=("prior_kind", "keep_zeros"))
@@ -55,7 +60,7 @@ def default(
     prior: Array,
     sparse: Array,
     valid: Array | None,
-    data_weight: Array | None,
+    data_weight: Array,
     laplacian_weight: Array,
     prior_kind: PriorKind,
     anchor_noise: Array,
@@ -97,8 +102,6 @@ def default(
         return jnp.where(known & response.ok, response.depth_scale * jnp.exp(y), 0)
 
     if grid == prior.shape:
-        if data_weight is None:
-            data_weight = jnp.float32(image_extent(grid)[0] / grid[0]) ** 2 / k.fade**2
         targets = jnp.where(positive(sparse) & ~rejected, sparse, 0) * jnp.exp(-dropped)
         depth, targets = materialise(lambda *maps: maps, metric(y), targets)
         solution = correct(depth, targets, valid, data_weight, laplacian_weight, response.status)
@@ -135,9 +138,11 @@ def refine(
         at_points = jnp.where(points.used, as_measured(y).ravel()[points.pixel], 0)
         return at_points, jnp.where(points.used, measured - at_points, 0)
 
-    slopes, steepness = local.smooth_slopes(y, known)
-    steepness = Lattice.over(y.shape, local.FINE_DENSITY).sample(steepness, points.position)
-    y = local.krige(y, slopes, points, *materialise(compare, y), steepness, noise, k)
+    if as_measured(y).shape == y.shape:
+        measured -= footprint_bias(y, known, points, compare(y)[1], k.footprint)
+    relief = local.Relief.of(y, known)
+    y = local.krige(y, relief, points, *materialise(compare, y), noise, k)
+    steepness = Lattice.over(y.shape, local.FINE_DENSITY).sample(relief.steepness, points.position)
     weight = points.used / (1 + steepness / k.edge_slope**2)
 
     def narrow(y: Array, settings: Array) -> tuple[Array, None]:
@@ -146,7 +151,10 @@ def refine(
         ), None
 
     wide = jnp.maximum(k.wide_window * points.spacing, k.narrow_window)
-    passes = jnp.array([(wide, k.wide_ridge), (k.narrow_window, k.narrow_ridge)], y.dtype)
+    passes = jnp.array(
+        [(wide, k.wide_ridge, k.wide_outlier), (k.narrow_window, k.narrow_ridge, k.narrow_outlier)],
+        y.dtype,
+    )
     return lax.scan(narrow, y, passes)[0]
 
 

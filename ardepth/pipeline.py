@@ -27,7 +27,7 @@ def complete(
     data_weight: ArrayLike | None = None,
     laplacian_weight: ArrayLike = PAPER_WEIGHT,
 ) -> Completion:
-    """Completes sparse metric depth with a monocular prior. It works under `jit`, `vmap` and `grad`.
+    """Completes sparse metric depth with a monocular prior. It works under `jit` and `vmap`.
 
     Args:
         prior: (H, W) relative depth, disparity or log depth. Non-finite values mean no prediction,
@@ -67,7 +67,7 @@ def attempt(
     data_weight: ArrayLike | None = None,
     laplacian_weight: ArrayLike = PAPER_WEIGHT,
 ) -> Completion:
-    """`complete`, except that it leaves a failure in the status and does not wait for the result."""
+    """`complete`, but it leaves a failure in the status and does not wait for the result."""
     check_choice("method", method, Method)
     check_choice("prior_kind", prior_kind, PriorKind)
     prior, valid = as_maps(valid, prior=prior)
@@ -75,8 +75,11 @@ def attempt(
     check_same_view(np.shape(prior), np.shape(sparse))
     if rgb is not None and np.shape(rgb) != (*np.shape(prior), 3):
         raise ValueError(f"rgb must have shape {(*np.shape(prior), 3)}, not {np.shape(rgb)}")
-    data_weight = None if data_weight is None else as_scalar("data_weight", data_weight)
-    shared = prior, sparse, valid, data_weight, as_scalar("laplacian_weight", laplacian_weight)
+    if data_weight is None:
+        by_size = methods.default_data_weight(np.shape(prior))
+        data_weight = PAPER_WEIGHT if method == "paper" else by_size
+    weights = as_scalar("data_weight", data_weight), as_scalar("laplacian_weight", laplacian_weight)
+    shared = prior, sparse, valid, *weights
     if method == "default":
         noise = as_scalar("anchor_noise", 0 if anchor_noise is None else anchor_noise, high=1)
         return methods.default(*shared, prior_kind, noise, bool(keep_zeros))

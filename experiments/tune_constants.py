@@ -31,7 +31,8 @@ class Entry(NamedTuple):
 def log_absrel(log_constants: Constants, *maps: Array) -> Array:
     prior, sparse, truth, scored = maps
     k, weight = jax.tree.map(jnp.exp, log_constants), jnp.float32(PAPER_WEIGHT)
-    depth = methods.default(prior, sparse, None, None, weight, "auto", 0 * weight, False, k).depth
+    fading = jnp.float32(methods.default_data_weight(prior.shape))
+    depth = methods.default(prior, sparse, None, fading, weight, "auto", 0 * weight, False, k).depth
     return jnp.log(jnp.mean(jnp.abs(depth / jnp.where(scored, truth, 1) - 1), where=scored))
 
 

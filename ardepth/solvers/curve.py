@@ -32,8 +32,8 @@ class Curve(NamedTuple):
         """
         lam, margin, level = theta
         pivot_x = jnp.where(lam >= 0, x_range[0], x_range[1])
-        pivot_y = level - log_inverse(-jnp.exp(-margin) * transform_log(pivot_x, lam), lam)
-        return cls(lam, pivot_x, pivot_y, lam * pivot_x - margin)
+        curve = cls(lam, pivot_x, jnp.zeros_like(level), lam * pivot_x - margin)
+        return curve._replace(pivot_y=level - curve(jnp.zeros_like(level)))
 
     def __call__(self, x: Array) -> Array:
         """y at x; not finite beyond the domain, which covers the range that was fitted."""

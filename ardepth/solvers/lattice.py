@@ -17,7 +17,7 @@ Shape = tuple[int, ...]
 
 def image_extent(shape: Shape) -> np.ndarray:
     """An image's height and width in units of its size; neither exceeds 3, to bound the grids."""
-    return np.float32(shape) / np.float32(max(math.sqrt(math.prod(shape)), max(shape) / 3))
+    return np.array(shape, np.float32) / max(math.sqrt(math.prod(shape)), max(shape) / 3)
 
 
 def gaussian(distance: Array, sigma: Array | float) -> Array:

@@ -26,7 +26,7 @@ def _at_bound(theta: Array, gradient: Array, lower: Array, upper: Array) -> Arra
 def least_squares(
     residual: Callable[[Array], Array], start: Array, bounds: Array
 ) -> tuple[Array, Array]:
-    """The θ within `bounds` = (lower, upper) that minimises ½‖residual(θ)‖² near `start`, and that cost.
+    """The θ within (lower, upper) `bounds` that minimises ½‖residual(θ)‖², and that cost.
 
     jaxopt's own loop lets one NaN trial poison the state, has no bounds, and has an absolute stop
     test that float32 often cannot reach. So this drives its `update`.

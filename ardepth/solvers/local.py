@@ -21,9 +21,10 @@ from ardepth.solvers.lattice import (
 
 FINE_DENSITY = 140  # nodes a unit length: four pixels apart at 480×640
 COARSE_DENSITY = 48
-SLOPE_BLUR = 0.009
+DETAIL_BLUR = 0.009
 EDGE_BLUR = 0.003
 CROWD_BLUR = 0.06
+FINEST_SHARE = 0.35  # of the response's error, for the kernel's unit amplitude
 DEPTH_MARGIN = 0.3  # the corrections stop varying this far beyond the anchors' depths
 
 
@@ -56,50 +57,71 @@ class Points(NamedTuple):
         return lax.rsqrt(jnp.maximum(weighted_mean(self.crowding, self.used), 1))
 
 
-def smooth_slopes(y: Array, valid: Array) -> tuple[Array, Array]:
-    """On the fine lattice: the (2, …) gradient of blurred y, and |gradient|² of a sharper copy."""
-    lattice = Lattice.over(y.shape, FINE_DENSITY)
-    cells = tuple(min(a, b) for a, b in zip(lattice.shape, y.shape, strict=True))
-    sums = jnp.stack([block_means(a, cells) for a in (y * valid, valid.astype(y.dtype))])
-    sums = sums if cells == lattice.shape else enlarge(sums, lattice.shape)
+def error_trend(lattice: Lattice, points: Points, residual: Array) -> Array:
+    """A robust mean of `residual` over the dozen or so anchors around each node."""
+    weight = points.used * cauchy_weight(residual, 0.4)
+    moments = lattice.splat(points.position, jnp.stack([weight, weight * residual]))
+    total, error = lattice.blur(moments, jnp.maximum(1.5 * points.spacing, 1 / COARSE_DENSITY))
+    return error / (total + 1)
 
-    def gradient(sigma: float) -> Array:
-        total, weight = lattice.blur(sums, sigma)
-        steps = (lattice.extent / lattice.shape).tolist()
-        blurred = materialise(jnp.divide, total, weight + 1e-6)
-        return materialise(lambda field: jnp.stack(jnp.gradient(field, *steps)), blurred)
 
-    return gradient(SLOPE_BLUR), jnp.sum(gradient(EDGE_BLUR) ** 2, axis=0)
+class Relief(NamedTuple):
+    """Log depth on the fine lattice, blurred over its valid pixels."""
+
+    blurred: Array
+    slopes: Array  # (2, rows, columns): the gradient of `blurred`, per unit length
+    steepness: Array  # |gradient|² of a sharper copy
+
+    @classmethod
+    def of(cls, y: Array, valid: Array) -> "Relief":
+        lattice = Lattice.over(y.shape, FINE_DENSITY)
+        cells = tuple(min(a, b) for a, b in zip(lattice.shape, y.shape, strict=True))
+        sums = jnp.stack([block_means(a, cells) for a in (y * valid, valid.astype(y.dtype))])
+        sums = sums if cells == lattice.shape else enlarge(sums, lattice.shape)
+
+        def blur(sigma: float) -> tuple[Array, Array]:
+            total, weight = lattice.blur(sums, sigma)
+            blurred = materialise(jnp.divide, total, weight + 1e-6)
+            steps = (lattice.extent / lattice.shape).tolist()
+            return blurred, materialise(lambda y: jnp.stack(jnp.gradient(y, *steps)), blurred)
+
+        return cls(*blur(DETAIL_BLUR), jnp.sum(blur(EDGE_BLUR)[1] ** 2, axis=0))
 
 
 def krige(
     y: Array,
-    slopes: Array,
+    relief: Relief,
     points: Points,
     at_points: Array,
     residual: Array,
-    steepness: Array,
     noise: Array,
     k: Constants,
 ) -> Array:
     """y plus the Gaussian-process estimate of its error, from `residual` at the points."""
     fine, coarse = Lattice.over(y.shape, FINE_DENSITY), Lattice.over(y.shape, COARSE_DENSITY)
     spread = depth_spread(at_points, points.used)
-    # Limited, so that a depth edge gets no halo.
-    tilts = (
-        k.tilt * slopes / jnp.sqrt(jnp.sum(slopes**2, 0, keepdims=True) + (k.steep * spread) ** 2)
-    )
+
+    # Both features level off, so that a depth edge gets no strong halo.
+    length = jnp.sqrt(jnp.sum(relief.slopes**2, 0, keepdims=True) + (k.steep * spread) ** 2)
+    tilts = k.tilt * relief.slopes / length
+
+    def detail(difference: Array) -> Array:
+        return k.detail * difference / (spread + jnp.abs(difference) / k.deep)
+
     # Anchors at the rim of a hole say the most about it.
     emptiness = 1 / jnp.maximum(points.crowding * points.spacing**2, 0.5)
     index, used = kriging.choose_nodes(emptiness ** lax.stop_gradient(k.rim) * points.used)
-    position = points.position[:, index]
-    sensor = noise / (0.35 * typical_size(residual, points.used))
+    position, depth = points.position[:, index], at_points[index]
+    *features, blurred, steepness = (
+        fine.sample(field, position) for field in (*tilts, relief.blurred, relief.steepness)
+    )
+    sensor = noise / (FINEST_SHARE * typical_size(residual, points.used))
     nodes = kriging.Nodes(
         position,
-        at_points[index] / spread,
-        jnp.stack([fine.sample(tilt, position) for tilt in tilts]),
+        depth / spread,
+        jnp.stack([*features, detail(depth - blurred)]),
         residual[index],
-        k.noise**2 + sensor**2 + k.edge_noise**2 * steepness[index] / spread**2,
+        k.noise**2 + sensor**2 + k.edge_noise**2 * steepness / spread**2,
         used,
     )
     nodes = materialise(lambda nodes: nodes, nodes)
@@ -108,13 +130,15 @@ def krige(
     depths = low + (high - low) * jnp.linspace(0, 1, kriging.DEPTH_BINS, dtype=y.dtype)
     table, gains = kriging.predict(nodes, kriging.fit_weights(nodes, k), coarse, depths / spread, k)
 
-    def apply(y: Array, table: Array, offset: Array) -> Array:
+    def apply(y: Array, table: Array, offset: Array, gain: Array) -> Array:
         depth_index = (y - low) * ((kriging.DEPTH_BINS - 1) / (high - low))
         rows, columns = map(centres_among, coarse.shape, y.shape)
+        offset, gain, blurred = (enlarge(f, y.shape) for f in (offset, gain, relief.blurred))
         change = interpolate(table, depth_index, rows[:, None], columns[None])
-        return y + change + enlarge(offset, y.shape)
+        return y + change + offset + gain * detail(y - blurred)
 
-    return materialise(apply, y, table, jnp.sum(enlarge(gains, fine.shape) * tilts, axis=0))
+    offset = jnp.sum(enlarge(gains[:2], fine.shape) * tilts, axis=0)
+    return materialise(apply, y, table, offset, gains[2])
 
 
 def adjust_gain(
@@ -125,6 +149,7 @@ def adjust_gain(
     weight: Array,
     window: Array,
     gain_ridge: Array,
+    outlier: Array,
     noise: Array,
     k: Constants,
 ) -> Array:
@@ -133,7 +158,7 @@ def adjust_gain(
     It damps detail that the anchors contradict, and carries each correction along its own surface.
     """
     lattice = Lattice.over(y.shape, FINE_DENSITY)
-    weight *= cauchy_weight(residual, k.outlier)
+    weight *= cauchy_weight(residual, outlier)
     terms = [1, at_points, at_points**2, residual, residual * at_points]
     moments = lattice.splat(points.position, jnp.stack([weight * term for term in terms]))
     total, sum_y, sum_yy, sum_r, sum_ry = lattice.blur(moments, window)

@@ -4,11 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ardepth.solvers.anchors import MAX_ANCHORS, cauchy_weight, locate
+from ardepth.solvers.anchors import MAX_ANCHORS, locate
 from ardepth.solvers.fusion import materialise
 from ardepth.solvers.grid import shift
 from ardepth.solvers.lattice import Lattice, enlarge
-from ardepth.solvers.local import COARSE_DENSITY, Points
+from ardepth.solvers.local import COARSE_DENSITY, Points, error_trend
 
 NEIGHBOURS = 10
 SUPPORTERS = 3
@@ -53,10 +53,7 @@ def _suspects(
 ) -> Array:
     """A quick first look, which clears nearly every anchor."""
     lattice = Lattice.over(anchors.shape, COARSE_DENSITY)
-    errors = residual.ravel()[points.pixel]
-    weight = points.used * cauchy_weight(errors, 2 * tolerance)
-    moments = lattice.splat(points.position, jnp.stack([weight, weight * errors]))
-    total, error = lattice.blur(moments, jnp.maximum(1.5 * points.spacing, 1 / COARSE_DENSITY))
+    trend = error_trend(lattice, points, residual.ravel()[points.pixel])
 
     def screen(trend: Array, residual: Array, measured: Array) -> Array:
         adjacent = [shift(measured, i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]
@@ -65,7 +62,7 @@ def _suspects(
         return anchors & unexpected & (support < SUPPORTERS)
 
     # Offset from zero, which stands for no measurement here and beyond the border.
-    return materialise(screen, error / (total + 1), residual, jnp.where(anchors, y + 200, 0))
+    return materialise(screen, trend, residual, jnp.where(anchors, y + 200, 0))
 
 
 def _nearest(pixel: Array, order: Array, anchors: Array) -> tuple[Array, Array]:

@@ -166,10 +166,7 @@ def test_point_lists_and_clouds_equal_the_map(run):
         np.testing.assert_allclose(np.load("d.npy"), np.load("map.npy"), rtol=1e-5)
 
 
-OBLONG = pytest.mark.xfail(strict=True, reason="`complete` takes only square cells as means")
-
-
-@pytest.mark.parametrize("rows", [6, pytest.param(8, marks=OBLONG)])
+@pytest.mark.parametrize("rows", [6, 8])
 def test_a_time_of_flight_grid_with_a_small_8_bit_prior(run, rows):
     def means(depth):
         return depth.reshape(rows, -1, 8, 32).mean((1, 3))

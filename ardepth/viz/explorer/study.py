@@ -182,8 +182,7 @@ def rehearse(outcome: Outcome) -> None:
     """Runs whatever a control could make compile, and keeps nothing. It suits another thread."""
     changes: list[dict[str, Any]] = [
         {"stage": "paper", "lam": outcome.lam},
-        {"stage": "default", "data_weight": None},
-        {"stage": "default", "data_weight": PAPER_WEIGHT},
+        {"stage": "default"},
     ]
     for change in changes:
         if not threading.main_thread().is_alive():  # the program is waiting to exit
