@@ -1,6 +1,7 @@
 """Many frames: stacked arrays on all local devices, or a stream of frames of any size."""
 
 import collections
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -12,9 +13,10 @@ from jax.typing import ArrayLike
 
 from ardepth.inputs import as_real
 from ardepth.methods import Completion
-from ardepth.pipeline import attempt
+from ardepth.pipeline import complete
 
 CHUNK_PIXELS = 40_000_000  # an accelerator holds at most this many at once: a few GB
+attempt = inspect.unwrap(complete)  # leaves a failure in the status, and does not wait for it
 _STATIC_OPTIONS = ("method", "prior_kind", "keep_zeros")
 
 

@@ -1,4 +1,4 @@
-"""How far to trust a completion, judged from anchors that are held out of it."""
+"""How far to trust a completion, judged from its anchors and its surfaces."""
 
 from typing import NamedTuple
 
@@ -8,19 +8,24 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ardepth.inputs import as_maps, positive
-from ardepth.methods import Completion, refine
-from ardepth.solvers import cells, local
+from ardepth.inputs import as_real, positive
+from ardepth.methods import Completion
+from ardepth.solvers import cells
 from ardepth.solvers.anchors import jitter, locate, weighted_mean
-from ardepth.solvers.constants import Constants
+from ardepth.solvers.constants import TUNED
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.lattice import Lattice, enlarge
+from ardepth.solvers.lattice import FINE_DENSITY, Lattice, enlarge
+from ardepth.solvers.points import DEPTH_MARGIN, Points, depth_limits
+from ardepth.solvers.refine import Relief, refine
 from ardepth.status import raise_on_failure
 
 HELD_OUT = 0.2  # the share of anchors
-FEW_ANCHORS = 0.3  # the error assumed with one anchor; it weighs as one more held-out anchor
-# σ is the sum of the terms of `error_terms` with these weights.
-WEIGHTS = (0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5)
+FEW_ANCHORS = 1.0  # over (1 + their number)², the error assumed however well the anchors fit
+DRIFT_WINDOW = 0.15
+EMPTINESS_WINDOWS = (0.02, 0.04, 0.08)
+# σ is the sum of the terms of `error_terms` with these weights. They start from the fit of
+# `experiments.uncertainty --fit`, and lean toward holes, which that fit covers too little.
+WEIGHTS = (0.17, 0.65, 0.6, 0.17, 0.68, 0.34, 0.3)
 
 
 class Uncertainty(NamedTuple):
@@ -36,7 +41,7 @@ def uncertainty(out: Completion, sparse: ArrayLike) -> Uncertainty:
     depth · exp(±1.645 sigma) is a 90% interval. It is calibrated for the default method, and too
     narrow for the paper's. `absrel` describes the regions that have anchors, not large holes.
     """
-    sparse, _ = as_maps(None, sparse=sparse)
+    sparse = as_real("sparse", sparse, np.float32)
     if np.shape(sparse) != out.rejected.shape:
         raise ValueError(f"sparse is {np.shape(sparse)}, but `out` came from {out.rejected.shape}")
     raise_on_failure(out.status)
@@ -63,39 +68,33 @@ def error_terms(out: Completion, sparse: Array) -> tuple[list[Array], Array]:
     calibrated, final = materialise(lambda: [relative_log(d) for d in (out.calibrated, out.depth)])
     covered = cells.cell_means(calibrated, known, grid)[1]
     pixel, used = locate(covered & positive(sparse) & ~out.rejected)
-    points = materialise(lambda: local.Points.of(pixel, used, grid, shape))
+    points = materialise(lambda: Points.of(pixel, used, grid, shape))
     measured = jnp.where(used, relative_log(sparse.ravel()[pixel]), 0)
     held = used & (jitter(jnp.arange(used.size, dtype=jnp.int32) - 1) < HELD_OUT)
     rest = points._replace(used=used & ~held)
-    guess = refine(calibrated, known, rest, measured, as_measured, jnp.float32(0), Constants())
+    guess = refine(calibrated, known, rest, relative_log(sparse), jnp.float32(0), TUNED)
     missed, unexplained = (as_measured(y).ravel()[pixel] - measured for y in (guess, calibrated))
     absrel = jnp.where(jnp.any(held), weighted_mean(jnp.abs(jnp.expm1(missed)), held), jnp.nan)
 
-    lattice = Lattice.over(shape, local.FINE_DENSITY)
+    lattice = Lattice.over(shape, FINE_DENSITY)
 
-    def nearby_error(error: Array, among: Array, window: Array | float) -> Array:
-        """The mean |error| around each node, and over the image where few anchors are near."""
-        error = jnp.minimum(jnp.abs(error), 0.5) * among
-        overall = (jnp.sum(error) + FEW_ANCHORS / (1 + jnp.sum(among))) / (1 + jnp.sum(among))
-        moments = lattice.splat(points.position, jnp.stack([among.astype(error.dtype), error]))
-        count, total = lattice.blur(moments, window)
-        return (total + overall) / (count + 1)
-
-    counts = lattice.splat(points.position, used[None].astype(jnp.float32))
-    near, far = (1 / (1 + lattice.blur(counts, window)[0]) for window in (0.02, 0.08))
-    drift = nearby_error(unexplained, used, 0.15)
-    relief = local.Relief.of(final, out.valid)
-    low, high = local.depth_limits(measured, used)
-    beyond = jnp.maximum(jnp.maximum(low - final, final - high) + local.DEPTH_MARGIN, 0)
+    # The response's mean error around each node, and over the image where few anchors are near.
+    error, count = jnp.minimum(jnp.abs(unexplained), 0.5) * used, 1 + jnp.sum(used)
+    overall = (jnp.sum(error) + FEW_ANCHORS / count) / count
+    moments = lattice.splat(points.position, jnp.stack([used.astype(error.dtype), error]))
+    nearby, total = lattice.blur(moments, DRIFT_WINDOW)
+    drift, counts = (total + overall) / (nearby + 1), moments[:1]
+    near, mid, far = (1 / (1 + lattice.blur(counts, window)[0]) for window in EMPTINESS_WINDOWS)
+    relief = Relief.of(final, out.valid)
+    low, high = depth_limits(measured, used)
+    beyond = jnp.maximum(jnp.maximum(low - final, final - high) + DEPTH_MARGIN, 0)
     smooth = [
-        nearby_error(missed, held, 2 * points.spacing),
-        drift * near,
-        drift * far,
+        *(drift * emptiness for emptiness in (near, mid, far)),
         0.01 * jnp.sqrt(relief.steepness),
+        0.01 * jnp.sqrt(jnp.sum(relief.slopes**2, axis=0)) * near,
     ]
     return [
         *(enlarge(t, shape) for t in smooth),
         jnp.abs(final - enlarge(relief.blurred, shape)),
-        jnp.abs(final - calibrated),
         beyond,
     ], absrel

@@ -1,5 +1,6 @@
 """Checks at the public entry points, and what counts as a measurement or a prediction."""
 
+import dataclasses
 from typing import Any, Literal, get_args
 
 import chex
@@ -13,8 +14,22 @@ PriorKind = Literal["auto", "depth", "disparity", "log"]
 ZONES = 16  # a time-of-flight sensor's few zones need not be square
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """A `PriorKind` in the form that is traced, so that depths and disparities share their code."""
+
+    direction: ArrayLike  # 1 if a larger prior is farther, −1 if nearer, 0 if the anchors must tell
+    logarithmic: bool = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, kind: PriorKind) -> "Reading":
+        check_choice("prior_kind", kind, PriorKind)
+        return cls(np.int32({"auto": 0, "disparity": -1}.get(kind, 1)), kind == "log")
+
+
 def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
-    """The named maps in float32, then `valid` as booleans or None, all of one (H, W) shape."""
+    """The named maps in float32, then `valid` as booleans, all of one (H, W) shape."""
     arrays = {name: as_real(name, value, np.float32) for name, value in maps.items()}
     if valid is not None:
         arrays["valid"] = as_real("valid", valid, np.bool_)
@@ -27,7 +42,9 @@ def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
         raise ValueError(
             f"maps must share one non-empty (height, width) shape, but {shapes}"
         ) from None
-    return *(arrays[name] for name in maps), arrays.get("valid")
+    if valid is None:  # a full mask costs less than a second compilation
+        arrays["valid"] = jnp.ones(next(iter(arrays.values())).shape, bool)
+    return tuple(arrays.values())
 
 
 def as_scalar(name: str, value: ArrayLike, low: float = 0.0, high: float = 1e6) -> Any:
@@ -41,6 +58,8 @@ def as_scalar(name: str, value: ArrayLike, low: float = 0.0, high: float = 1e6) 
 
 def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
     """Raises unless `sparse` is the prior's grid, or a clearly coarser one of the same shape."""
+    if len(sparse) != 2 or 0 in sparse:
+        raise ValueError(f"sparse must have a non-empty (height, width) shape, not {sparse}")
     rows, columns = (p / s for p, s in zip(prior, sparse, strict=True))
     # Each side of the coarse grid may have been rounded by half a cell.
     slack = 0.01 + 0.5 / sparse[0] + 0.5 / sparse[1]
@@ -61,11 +80,6 @@ def check_choice(name: str, value: str, choices: Any) -> None:
 def positive(values: Array) -> Array:
     """Where a depth map holds a value: zero, negative and non-finite entries mean none."""
     return (values > 0) & (values < jnp.inf)
-
-
-def restrict(mask: Array, valid: Array | None) -> Array:
-    """`mask` without the pixels that the caller's `valid` removes."""
-    return mask if valid is None else mask & valid
 
 
 def as_real(name: str, value: Any, dtype: type) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ardepth.inputs import PriorKind, positive
+from ardepth.inputs import Reading, positive
 from ardepth.solvers.anchors import concordance, extent, locate, weighted_mean
 from ardepth.solvers.fit import Samples
 from ardepth.solvers.fusion import materialise
@@ -42,13 +42,13 @@ class Pairs(NamedTuple):
         return Samples(jnp.where(self.used, x, 0), target, weight)
 
 
-def pair_up(prior: Array, sparse: Array, predicted: Array, prior_kind: PriorKind) -> Pairs:
+def pair_up(prior: Array, sparse: Array, predicted: Array, reading: Reading) -> Pairs:
     """Gathers the anchors, finds the prior's direction, and judges what they can support."""
     index, used = locate(predicted & positive(sparse))
     p, d = materialise(lambda: [jnp.where(used, a.ravel()[index], 1) for a in (prior, sparse)])
     count = jnp.sum(used, dtype=jnp.int32)
     agreement = concordance(lax.stop_gradient(p), lax.stop_gradient(d), count)
-    inverted = agreement < 0 if prior_kind == "auto" else jnp.bool_(prior_kind == "disparity")
+    inverted = jnp.where(reading.direction == 0, agreement, reading.direction) < 0
     agreement = jnp.where(inverted, -agreement, agreement)
     ranges = jnp.stack([extent(p, used), extent(d, used)])
     flat = jnp.any(ranges[:, 1] - ranges[:, 0] <= _DISTINCT * jnp.abs(ranges[:, 1]))
@@ -58,8 +58,8 @@ def pair_up(prior: Array, sparse: Array, predicted: Array, prior_kind: PriorKind
 
     status = flag(~jnp.any(predicted), Status.NO_PRIOR)
     status = then(status, flag(count == 0, Status.NO_ANCHOR))
-    if prior_kind == "auto":
-        status = then(status, flag(flat | unrelated, Status.UNKNOWN_DIRECTION))
+    unknown = (flat | unrelated) & (reading.direction == 0)
+    status = then(status, flag(unknown, Status.UNKNOWN_DIRECTION))
     weakness = (
         flag(count == 2, Status.FIXED_COORDINATE)
         | flag(unrelated, Status.UNRELATED_PRIOR)

@@ -6,14 +6,23 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ardepth import methods
-from ardepth.inputs import PriorKind, as_maps, as_scalar, check_choice, check_same_view
+from ardepth.inputs import (
+    PriorKind,
+    Reading,
+    as_maps,
+    as_real,
+    as_scalar,
+    check_choice,
+    check_same_view,
+)
 from ardepth.methods import Completion
 from ardepth.residual import PAPER_WEIGHT
-from ardepth.status import raise_on_failure
+from ardepth.status import raising
 
 Method = Literal["default", "paper"]
 
 
+@raising
 def complete(
     prior: ArrayLike,
     sparse: ArrayLike,
@@ -49,29 +58,10 @@ def complete(
         ValueError: on bad arguments and, outside a trace, on a failure. Under a trace a failed
             frame has `ok` False and no valid pixel.
     """
-    out = attempt(**locals())
-    raise_on_failure(out.status)
-    return out
-
-
-def attempt(
-    prior: ArrayLike,
-    sparse: ArrayLike,
-    *,
-    method: Method = "default",
-    prior_kind: PriorKind = "auto",
-    valid: ArrayLike | None = None,
-    rgb: ArrayLike | None = None,
-    keep_zeros: bool = False,
-    anchor_noise: ArrayLike | None = None,
-    data_weight: ArrayLike | None = None,
-    laplacian_weight: ArrayLike = PAPER_WEIGHT,
-) -> Completion:
-    """`complete`, but it leaves a failure in the status and does not wait for the result."""
     check_choice("method", method, Method)
-    check_choice("prior_kind", prior_kind, PriorKind)
+    reading = Reading.of(prior_kind)
     prior, valid = as_maps(valid, prior=prior)
-    sparse, _ = as_maps(None, sparse=sparse)
+    sparse = as_real("sparse", sparse, np.float32)
     check_same_view(np.shape(prior), np.shape(sparse))
     if rgb is not None and np.shape(rgb) != (*np.shape(prior), 3):
         raise ValueError(f"rgb must have shape {(*np.shape(prior), 3)}, not {np.shape(rgb)}")
@@ -79,10 +69,10 @@ def attempt(
         by_size = methods.default_data_weight(np.shape(prior))
         data_weight = PAPER_WEIGHT if method == "paper" else by_size
     weights = as_scalar("data_weight", data_weight), as_scalar("laplacian_weight", laplacian_weight)
-    shared = prior, sparse, valid, *weights
+    shared = prior, sparse, valid, weights
     if method == "default":
         noise = as_scalar("anchor_noise", 0 if anchor_noise is None else anchor_noise, high=1)
-        return methods.default(*shared, prior_kind, noise, bool(keep_zeros))
+        return methods.default(*shared, reading, noise, bool(keep_zeros))
     if keep_zeros or anchor_noise is not None:
         raise ValueError("keep_zeros and anchor_noise need the default method, not the paper's")
-    return methods.paper(*shared, prior_kind)
+    return methods.paper(*shared, reading)

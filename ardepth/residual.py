@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from ardepth.inputs import as_maps, as_scalar, positive, restrict
+from ardepth.inputs import as_maps, as_scalar, positive
 from ardepth.solvers.dirichlet import spread
 from ardepth.solvers.fusion import materialise
-from ardepth.status import Reported, Status, flag, raise_on_failure, succeeded, then
+from ardepth.status import Reported, Status, flag, raising, succeeded, then
 
 PAPER_WEIGHT = 1e-3
 
@@ -30,6 +30,7 @@ class Solution(Reported):
         return self.status & Status.NOT_CONVERGED.value == 0
 
 
+@raising
 def solve_residual(
     calibrated: ArrayLike,
     sparse: ArrayLike,
@@ -52,20 +53,18 @@ def solve_residual(
     Raises:
         ValueError: on bad arguments and, outside a trace, on a failure.
     """
-    solution = correct(
+    return correct(
         *as_maps(valid, calibrated=calibrated, sparse=sparse),
         as_scalar("data_weight", data_weight),
         as_scalar("laplacian_weight", laplacian_weight),
     )
-    raise_on_failure(solution.status)
-    return solution
 
 
 @jax.jit
 def correct(
     calibrated: Array,
     sparse: Array,
-    valid: Array | None,
+    valid: Array,
     data_weight: Array,
     laplacian_weight: Array,
     status: Array | int = 0,
@@ -73,7 +72,7 @@ def correct(
     """`solve_residual` on checked arguments, with failures added to an earlier stage's `status`."""
 
     def boundary_values() -> tuple[Array, Array, Array]:
-        domain = restrict(positive(calibrated), valid)
+        domain = positive(calibrated) & valid
         anchors = domain & positive(sparse)
         ratio = jnp.where(anchors, sparse, 1) / jnp.where(anchors, calibrated, 1)
         return jnp.log(ratio), anchors, domain
@@ -82,7 +81,7 @@ def correct(
     residual, convergence = spread(at_anchors, anchors, domain, data_weight, laplacian_weight)
     status = then(jnp.int32(status), flag(~jnp.any(domain), Status.NO_PRIOR))
     status = then(status, flag(~convergence.converged, Status.NOT_CONVERGED))
-    measured = restrict(positive(sparse), valid)
+    measured = positive(sparse) & valid
     depth = jnp.where(measured, sparse, jnp.where(domain, calibrated, 0) * jnp.exp(residual))
     known = positive(depth) & succeeded(status)
     return Solution(jnp.where(known, depth, 0), known, convergence.iterations, status)

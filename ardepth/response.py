@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from functools import partial
 from typing import Literal
 
 import jax
@@ -10,13 +9,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from ardepth.inputs import PriorKind, as_maps, as_scalar, check_choice, positive, restrict
+from ardepth.inputs import PriorKind, Reading, as_maps, as_scalar, positive
 from ardepth.pairs import Pairs, pair_up
 from ardepth.solvers.anchors import extent, weighted_mean
 from ardepth.solvers.curve import Curve
 from ardepth.solvers.fit import LAM_LIMIT, fit_metric
 from ardepth.solvers.robust_fit import BoundedCurve, fit_robust
-from ardepth.status import Reported, Status, flag, raise_on_failure, then
+from ardepth.status import Reported, Status, flag, raising, then
 
 # A pixel calibrated further than this factor from the typical anchor depth is invalid.
 DEPTH_RATIO_LIMIT = 1000.0
@@ -75,6 +74,7 @@ class Response(Reported):
         return jnp.where(valid, self.depth_scale * jnp.exp(jnp.where(valid, y, 0)), 0)
 
 
+@raising
 def fit_response(
     prior: ArrayLike,
     sparse: ArrayLike,
@@ -98,21 +98,20 @@ def fit_response(
     Raises:
         ValueError: on bad arguments and, outside a trace, on a failure.
     """
-    check_choice("prior_kind", prior_kind, PriorKind)
     lam = None if lam is None else as_scalar("lam", lam, -LAM_LIMIT, LAM_LIMIT)
-    response = fit_paper_response(*as_maps(valid, prior=prior, sparse=sparse), lam, prior_kind)
-    raise_on_failure(response.status)
-    return response
+    return fit_paper_response(
+        *as_maps(valid, prior=prior, sparse=sparse), lam, Reading.of(prior_kind)
+    )
 
 
-@partial(jax.jit, static_argnames="prior_kind")
+@jax.jit
 def fit_paper_response(
-    prior: Array, sparse: Array, valid: Array | None, lam: Array | None, prior_kind: PriorKind
+    prior: Array, sparse: Array, valid: Array, lam: Array | None, reading: Reading
 ) -> Response:
     """`fit_response` on checked arguments, with failures left in the status."""
-    domain: Domain = "finite" if prior_kind == "log" else "positive"
-    known = restrict(predicted(prior, domain), valid)
-    pairs = pair_up(prior, sparse, known, prior_kind)
+    domain: Domain = "finite" if reading.logarithmic else "positive"
+    known = predicted(prior, domain) & valid
+    pairs = pair_up(prior, sparse, known, reading)
     x = _oriented(pairs.prior, pairs.used, pairs.inverted, domain)
     ends = _oriented(extent(prior, known), jnp.any(pairs.used), pairs.inverted, domain)
     origin = weighted_mean(x, pairs.used)
@@ -126,16 +125,14 @@ def fit_paper_response(
     return _response(curve, origin, jnp.float32(1), pairs, domain)
 
 
-def fit_default_response(
-    pairs: Pairs, prior_kind: PriorKind, domain: Domain, pull: float
-) -> Response:
+def fit_default_response(pairs: Pairs, reading: Reading, domain: Domain, pull: float) -> Response:
     """The default method's response, which does not depend on the prior's scale and offset."""
     x = _oriented(pairs.prior, pairs.used, pairs.inverted, domain)
     origin = weighted_mean(x, pairs.used)
     sloped = pairs.lacks(Status.SCALE_ONLY)
-    own_lam = jnp.float32(0) if prior_kind == "log" else jnp.where(pairs.inverted, -1.0, 1.0)
+    own_lam = jnp.float32(0) if reading.logarithmic else jnp.where(pairs.inverted, -1.0, 1.0)
     # With no slope to fit, the prior's own zero is taken as true, and α is 1 in this unit.
-    proportional = 1 if prior_kind == "log" else jnp.where(origin == 0, 1, jnp.abs(origin))
+    proportional = 1 if reading.logarithmic else jnp.where(origin == 0, 1, jnp.abs(origin))
     unit = jnp.where(sloped, weighted_mean(jnp.abs(x - origin), pairs.used), proportional)
     unit = jnp.where(unit > 0, unit, 1)
     y = jnp.where(pairs.used, jnp.log(pairs.depth / pairs.depth_scale), 0)

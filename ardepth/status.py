@@ -1,6 +1,9 @@
 """What happened to a frame, as integer flags that can pass through `jit` and `vmap`."""
 
 import enum
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -81,3 +84,19 @@ class Reported:
     def message(self) -> str:
         """`status` in words, one line a frame."""
         return "\n".join(Status(int(flags)).explain() for flags in np.ravel(self.status))
+
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Reported)
+
+
+def raising(function: Callable[P, R]) -> Callable[P, R]:
+    """Adds `raise_on_failure` to a function; `inspect.unwrap` takes it off again."""
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        result = function(*args, **kwargs)
+        raise_on_failure(result.status)
+        return result
+
+    return checked

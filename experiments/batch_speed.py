@@ -1,5 +1,6 @@
 """Batches and gradients at 480×640, on whatever device JAX finds, NumPy in and out."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, get_args
 
@@ -26,16 +27,17 @@ def main(
         maps = zip(priors, sparses, strict=True)
         return [np.asarray(ardepth.complete(*pair, method=method).depth) for pair in maps]
 
+    ways: dict[str, Callable] = {"batch": ardepth.complete_batch, "singly": singly}
     for size in sizes:
         batch = [cases[i % len(cases)] for i in range(size)]
         priors, sparses = (
             np.stack([c.prior.values for c in batch]),
             np.stack([c.sparse for c in batch]),
         )
-        calls = {
+        calls: dict[str, Callable] = {
             f"{method}, {name}": partial(function, priors, sparses, method=method)
             for method in get_args(Method)
-            for name, function in {"batch": ardepth.complete_batch, "singly": singly}.items()
+            for name, function in ways.items()
         }
         if peer:
             depths = np.stack([harness.as_depth_prior(c.prior, c.sparse) for c in batch])
@@ -47,7 +49,10 @@ def main(
 
     for method in get_args(Method):
         forward, maps = partial(loss, method=method), (cases[1].prior.values, cases[1].sparse)
-        passes = {"forward": forward, "forward and backward": jax.value_and_grad(forward, (0, 1))}
+        passes: dict[str, Callable] = {
+            "forward": forward,
+            "forward and backward": jax.value_and_grad(forward, (0, 1)),
+        }
         calls = {f"{method}, {name}": partial(jax.jit(f), *maps) for name, f in passes.items()}
         rows += [{"size": 1, "call": name, "ms": ms} for name, ms in harness.race(calls).items()]
 

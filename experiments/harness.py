@@ -16,6 +16,7 @@ import typer
 from ardepth.evaluation.frames import Frame, Prior, load_frames
 from ardepth.evaluation.patterns import MAIN_PATTERNS, observe
 from ardepth.evaluation.scenes import SCENES, generate_scene
+from ardepth.response import fit_response
 
 FramesOption = Annotated[Path | None, typer.Option(help="Real frames; else generated scenes.")]
 LdcmOption = Annotated[Path | None, typer.Option(help="A checkout of aigc3d/LDCM; needs PyTorch.")]
@@ -71,8 +72,9 @@ def as_depth_prior(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     """A prior that a depth-affine method can use: a disparity is aligned, then inverted."""
     if prior.kind == "depth":
         return prior.values
-    line = np.polynomial.Polynomial.fit(prior.values[sparse > 0], 1 / sparse[sparse > 0], 1)
-    return (1 / np.maximum(line(prior.values), 0.1 / sparse.max())).astype(np.float32)
+    response = fit_response(prior.values, sparse, lam=-1, prior_kind=prior.kind)
+    depth = np.asarray(response(prior.values))
+    return np.where(depth > 0, depth, depth.max())
 
 
 def race(calls: Mapping[str, Callable[[], Any]], rounds: int = 3) -> dict[str, float]:

@@ -17,6 +17,7 @@ from jax import Array
 from ardepth import methods
 from ardepth.evaluation.frames import load_frames
 from ardepth.evaluation.patterns import MAIN_PATTERNS, observe
+from ardepth.inputs import Reading
 from ardepth.residual import PAPER_WEIGHT
 from ardepth.solvers.constants import Constants
 from experiments import harness
@@ -32,7 +33,8 @@ def log_absrel(log_constants: Constants, *maps: Array) -> Array:
     prior, sparse, truth, scored = maps
     k, weight = jax.tree.map(jnp.exp, log_constants), jnp.float32(PAPER_WEIGHT)
     fading = jnp.float32(methods.default_data_weight(prior.shape))
-    depth = methods.default(prior, sparse, None, fading, weight, "auto", 0 * weight, False, k).depth
+    shared = prior, sparse, jnp.ones(prior.shape, bool), (fading, weight), Reading.of("auto")
+    depth = methods.default(*shared, 0 * weight, False, k).depth
     return jnp.log(jnp.mean(jnp.abs(depth / jnp.where(scored, truth, 1) - 1), where=scored))
 
 

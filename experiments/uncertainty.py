@@ -53,7 +53,6 @@ def main(
                 | {"estimate_over_true": float(estimate.absrel) / relative.mean()}
             )
     if fit:
-        np.save(out / "uncertainty_terms.npy", samples)
         pooled = np.concatenate(samples, axis=1)
         print("WEIGHTS =", tuple(best_weights(pooled[:-1], pooled[-1]).round(3).tolist()))
         return

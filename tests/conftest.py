@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import jax
@@ -7,13 +8,13 @@ import pytest
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def compilation_cache(tmp_path_factory):
-    """One cache for the run and for the commands that it starts, apart from the user's."""
-    folder = os.environ.setdefault(
-        "JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled"))
-    )
-    jax.config.update("jax_compilation_cache_dir", folder)
+def pytest_configure(config):
+    """One compilation cache for all workers and the commands that they start, not the user's."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def test_a_lone_wrong_anchor_is_set_aside_and_the_rest_are_exact(pattern, factor
     spot = flat_spot()
     sparse[spot] = factor * TRUTH[spot]
     out = ardepth.complete(PRIOR, sparse)
-    assert out.rejected[spot] and out.depth[spot] == pytest.approx(TRUTH[spot], rel=0.01)
+    assert out.rejected[spot] and out.depth[spot] == pytest.approx(clean.depth[spot], rel=0.003)
     kept = (sparse > 0) & ~np.asarray(out.rejected)
     np.testing.assert_array_equal(np.asarray(out.depth)[kept], sparse[kept])
 
@@ -111,7 +111,7 @@ def test_very_few_anchors_give_the_simpler_fit(count):
     sparse.flat[chosen] = TRUTH.flat[chosen]
     out = ardepth.complete(7 / TRUTH, sparse, prior_kind="disparity")
     assert out.status == [Status.SCALE_ONLY, Status.FIXED_COORDINATE, Status.OK][count - 1]
-    assert absrel(out.depth, TRUTH, sparse == 0) < (0.1 if count == 1 else 0.005)
+    assert absrel(out.depth, TRUTH, sparse == 0) < 0.005
 
 
 @pytest.mark.parametrize("kind", ["room", "curved"])

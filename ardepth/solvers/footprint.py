@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array, lax
 
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.lattice import Lattice, image_extent
-from ardepth.solvers.local import COARSE_DENSITY, Points, error_trend
+from ardepth.solvers.lattice import COARSE_DENSITY, Lattice, image_extent
+from ardepth.solvers.points import Points, error_trend
 
 SAMPLES = 6  # a side of the footprint
 

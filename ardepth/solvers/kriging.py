@@ -1,10 +1,10 @@
 """Gaussian-process regression of the response's error on image position and depth.
 
 A network's error is shared by pixels that are close in the image, and more so if they are also
-close in depth: it belongs to surfaces. Its edges are also a little shifted or too sharp. So at each
-of three scales the covariance is a Gaussian in position times
+close in depth: it belongs to surfaces. It also goes with features of the prior: a surface's slope,
+and its fine relief. So at each of three scales the covariance is a Gaussian in position times
 
-    shared² + surface² · (a Gaussian in log depth) + (detail features of the prior) · (the same).
+    variance · (shared² + a Gaussian in log depth) + the dot product of the features.
 
 Every term is separable, so the prediction on a grid in (row, column, depth) is a matrix product.
 """
@@ -71,21 +71,20 @@ def fit_weights(nodes: Nodes, k: Constants) -> Array:
 
     kernel = materialise(covariance, nodes)
 
-    def solve(noise: Array, start: Array | None, tolerance: float) -> Array:
+    def solve(noise: Array) -> Array:
         # LAPACK's Cholesky would bring a second pool of threads, which fights XLA's for the cores.
         return cg(
             lambda v: matmul(kernel, v) + noise * v,
             nodes.residual * nodes.used,
-            start,
-            tol=tolerance,
+            tol=1e-3,
             maxiter=2 * NODES,
             M=lambda v: v / lax.stop_gradient(noise + 1),
         )[0]
 
-    first = solve(nodes.noise, None, 1e-3)
-    misfit = first * jnp.sqrt(nodes.noise)
+    # No warm start for the second solve: JAX would reuse it for the derivative's, and diverge.
+    misfit = solve(nodes.noise) * jnp.sqrt(nodes.noise)
     surprise = misfit / (k.surprise * typical_size(misfit, nodes.used))
-    return solve(nodes.noise * (1 + surprise**2), lax.stop_gradient(first), 1e-3)
+    return solve(nodes.noise * (1 + surprise**2))
 
 
 def predict(

@@ -14,6 +14,9 @@ from ardepth.solvers.fusion import materialise
 
 Shape = tuple[int, ...]
 
+FINE_DENSITY = 140  # nodes a unit length: four pixels apart at 480×640
+COARSE_DENSITY = 48
+
 
 def image_extent(shape: Shape) -> np.ndarray:
     """An image's height and width in units of its size; neither exceeds 3, to bound the grids."""
@@ -85,7 +88,7 @@ def interpolate(table: Array, *positions: Array) -> Array:
         far = blend(index + strides[axis] * (table.shape[axis] > 1), axis + 1)
         return near + shares[axis] * (far - near)
 
-    return blend(sum(lower * stride for lower, stride in zip(lowers, strides, strict=True)), 0)
+    return blend(jnp.asarray(sum(a * b for a, b in zip(lowers, strides, strict=True))), 0)
 
 
 class Lattice(NamedTuple):

@@ -7,8 +7,8 @@ from jax import Array, lax
 from ardepth.solvers.anchors import MAX_ANCHORS, locate
 from ardepth.solvers.fusion import materialise
 from ardepth.solvers.grid import shift
-from ardepth.solvers.lattice import Lattice, enlarge
-from ardepth.solvers.local import COARSE_DENSITY, Points, error_trend
+from ardepth.solvers.lattice import COARSE_DENSITY, Lattice, enlarge
+from ardepth.solvers.points import Points, error_trend
 
 NEIGHBOURS = 10
 SUPPORTERS = 3

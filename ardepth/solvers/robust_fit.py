@@ -19,6 +19,8 @@ ROUNDS = 3
 LIMITS = (2.0, 12.0, 10.0)  # on |λ|, |log α| and |β|
 # The curve is followed for TRUSTED in log depth beyond the anchors, then levels off within REACH.
 TRUSTED = 0.2
+TRUSTED_SCALE = 2.0  # when only a scale is fitted, the anchors have no range to keep to
+SAFE_SIDE = 1.0
 REACH = 1.5
 WIDEST = 5.0  # further out, 1 + λ T_λ cancels in float32
 
@@ -57,7 +59,8 @@ def fit_robust(samples: Samples, own_lam: Array, pull: float, *, fit_slope: Arra
     λ at `own_lam` and α at 1.
     """
     x, y, weight = samples
-    trusted = extent(y, weight > 0) + jnp.array([-TRUSTED, TRUSTED], y.dtype)
+    margin = jnp.where(fit_slope, TRUSTED, TRUSTED_SCALE)
+    trusted = extent(y, weight > 0) + margin * jnp.array([-1, 1], y.dtype)
     trusted = jnp.clip(trusted, -WIDEST, WIDEST)
     limits, held = jnp.array(LIMITS, y.dtype), jnp.array([True, True, False]) & ~fit_slope
     fixed = jnp.stack([own_lam, 0 * own_lam, 0 * own_lam])
@@ -78,4 +81,7 @@ def fit_robust(samples: Samples, own_lam: Array, pull: float, *, fit_slope: Arra
         return differentiable(_residual, theta, bounds, (x, y, root_weight, *rest))
 
     start = fixed.at[1].set(jnp.log(0.5 * typical_size(y, weight)))
-    return _curve(lax.fori_loop(0, ROUNDS, refit, start), trusted)
+    theta = lax.fori_loop(0, ROUNDS, refit, start)
+    # On the side away from its pole, the curve cannot run away and is followed further.
+    away = jnp.clip(theta[0], jnp.array([-1, 0], y.dtype), jnp.array([0, 1], y.dtype))
+    return _curve(theta, trusted + SAFE_SIDE * away)

@@ -76,10 +76,10 @@ def test_one_very_far_pixel_makes_a_coordinate_infeasible():
     assert near.feasible.all() and far.feasible.tolist() == [False, False, True]
 
 
-def test_a_fit_that_fails_is_a_gap_but_bad_input_raises():
+def test_a_steep_prior_fits_at_any_lam_but_bad_input_raises():
     steep, pixels = PRIOR**24, linearity.held_out_sample(PRIOR > 1)
-    sparse = np.where(PRIOR.max() == PRIOR, PRIOR, 0)  # one anchor: D ∝ P overflows at λ = 10
+    sparse = np.where(PRIOR.max() == PRIOR, PRIOR, 0)  # one anchor; P^10 is beyond float32
     sweep = linearity.sweep_coordinates(steep, sparse, PRIOR, pixels, [0, 10], prior_kind="depth")
-    assert np.isnan(sweep.absrel).tolist() == [False, True] and not sweep.feasible[1]
+    assert sweep.absrel[1] == pytest.approx(sweep.absrel[0], rel=1e-3)  # D ∝ P in both
     with pytest.raises(ValueError, match="no anchor"):
         linearity.sweep_coordinates(steep, 0 * sparse, PRIOR, pixels, [0], prior_kind="depth")

@@ -17,7 +17,7 @@ from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import corrupt, observe
 from ardepth.pipeline import complete
-from ardepth.residual import PAPER_WEIGHT, solve_residual
+from ardepth.residual import solve_residual
 from ardepth.response import Response, fit_response
 from ardepth.solvers.fit import LAM_LIMIT
 from ardepth.viz.explorer.settings import Settings

@@ -78,7 +78,7 @@ def from_arrays(
         values, kind = _as_prior(given, prior_kind)
         check_choice("prior_kind", kind, PriorKind)
         values, *maps, mask = as_maps(valid, prior=values, **depths)
-        keep = True if mask is None else np.asarray(mask)
+        keep = np.asarray(mask)
         priors[str(key)] = Prior(np.where(keep, values, np.float32(np.nan)), kind)
     clean = {
         key: np.where(keep & (a > 0) & (a < np.inf), a, np.float32(0))

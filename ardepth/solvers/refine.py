@@ -1,4 +1,4 @@
-"""Corrections to calibrated log depth that vary over the image: kriging, then a local gain."""
+"""The default method's corrections that vary over the image: kriging, then a local gain."""
 
 from typing import NamedTuple
 
@@ -6,63 +6,55 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ardepth.solvers import kriging
-from ardepth.solvers.anchors import cauchy_weight, extent, typical_size, weighted_mean
+from ardepth.solvers.anchors import cauchy_weight, typical_size
+from ardepth.solvers.cells import log_cell_means
 from ardepth.solvers.constants import Constants
+from ardepth.solvers.footprint import footprint_bias
 from ardepth.solvers.fusion import materialise
 from ardepth.solvers.lattice import (
+    COARSE_DENSITY,
+    FINE_DENSITY,
     Lattice,
-    Shape,
     block_means,
     centres_among,
     enlarge,
-    image_extent,
     interpolate,
 )
+from ardepth.solvers.points import Points, depth_limits, depth_spread
 
-FINE_DENSITY = 140  # nodes a unit length: four pixels apart at 480×640
-COARSE_DENSITY = 48
 DETAIL_BLUR = 0.009
 EDGE_BLUR = 0.003
-CROWD_BLUR = 0.06
 FINEST_SHARE = 0.35  # of the response's error, for the kernel's unit amplitude
-DEPTH_MARGIN = 0.3  # the corrections stop varying this far beyond the anchors' depths
+FINE_ERROR = 0.004  # what kriging typically leaves; a sensor's noise is weighed against it
 
 
-class Points(NamedTuple):
-    """Measurements as a padded list."""
+def refine(
+    y: Array, valid: Array, points: Points, measured: Array, noise: Array, k: Constants
+) -> Array:
+    """Log depth y, corrected smoothly toward the map of `measured` log depths at `points`."""
+    grid, target = measured.shape, measured.ravel()[points.pixel]
 
-    pixel: Array  # flat index into the grid of measurements
-    position: Array  # (2, n), in units of the image's size
-    used: Array
-    crowding: Array  # anchors a unit area around each
+    def compare(y: Array, target: Array) -> tuple[Array, Array]:
+        at_points = jnp.where(points.used, log_cell_means(y, valid, grid).ravel()[points.pixel], 0)
+        return at_points, jnp.where(points.used, target - at_points, 0)
 
-    @classmethod
-    def of(cls, pixel: Array, used: Array, grid: Shape, image: Shape) -> "Points":
-        """The listed cells of `grid`, which covers the same view as `image`."""
-        step = image_extent(image) / grid
-        cells = jnp.stack(jnp.divmod(pixel, grid[1])).astype(jnp.float32)
-        position = (cells + 0.5) * step[:, None].astype("float32")
-        lattice = Lattice.over(image, COARSE_DENSITY)
-        counts = lattice.blur(lattice.splat(position, used[None].astype(jnp.float32)), CROWD_BLUR)
-        return cls(
-            pixel,
-            position,
-            used,
-            lattice.sample(counts[0], position) / (2 * jnp.pi * CROWD_BLUR**2),
-        )
+    if grid == y.shape:
+        target -= footprint_bias(y, valid, points, compare(y, target)[1], k.footprint)
+    relief = Relief.of(y, valid)
+    y = _krige(y, relief, points, *materialise(compare, y, target), noise, k)
 
-    @property
-    def spacing(self) -> Array:
-        """The typical distance between anchors, where there are any."""
-        return lax.rsqrt(jnp.maximum(weighted_mean(self.crowding, self.used), 1))
+    steepness = Lattice.over(y.shape, FINE_DENSITY).sample(relief.steepness, points.position)
+    weight = points.used / (1 + steepness / k.edge_slope**2)
+    # A noisier sensor needs more anchors in a window.
+    window = k.wide_window * points.spacing * jnp.sqrt(1 + (noise / FINE_ERROR) ** 2 / 4)
+    wide = jnp.maximum(window, k.narrow_window), k.wide_ridge, k.wide_outlier
+    narrow = k.narrow_window, k.narrow_ridge, k.narrow_outlier
 
+    def adjust(y: Array, settings: Array) -> tuple[Array, None]:
+        at_points, residual = materialise(compare, y, target)
+        return _adjust_gain(y, points, at_points, residual, weight, settings, noise, k), None
 
-def error_trend(lattice: Lattice, points: Points, residual: Array) -> Array:
-    """A robust mean of `residual` over the dozen or so anchors around each node."""
-    weight = points.used * cauchy_weight(residual, 0.4)
-    moments = lattice.splat(points.position, jnp.stack([weight, weight * residual]))
-    total, error = lattice.blur(moments, jnp.maximum(1.5 * points.spacing, 1 / COARSE_DENSITY))
-    return error / (total + 1)
+    return lax.scan(adjust, y, jnp.array([wide, narrow], y.dtype))[0]
 
 
 class Relief(NamedTuple):
@@ -88,7 +80,7 @@ class Relief(NamedTuple):
         return cls(*blur(DETAIL_BLUR), jnp.sum(blur(EDGE_BLUR)[1] ** 2, axis=0))
 
 
-def krige(
+def _krige(
     y: Array,
     relief: Relief,
     points: Points,
@@ -141,15 +133,13 @@ def krige(
     return materialise(apply, y, table, offset, gains[2])
 
 
-def adjust_gain(
+def _adjust_gain(
     y: Array,
     points: Points,
     at_points: Array,
     residual: Array,
     weight: Array,
-    window: Array,
-    gain_ridge: Array,
-    outlier: Array,
+    settings: Array,
     noise: Array,
     k: Constants,
 ) -> Array:
@@ -158,13 +148,14 @@ def adjust_gain(
     It damps detail that the anchors contradict, and carries each correction along its own surface.
     """
     lattice = Lattice.over(y.shape, FINE_DENSITY)
+    window, gain_ridge, outlier = settings
     weight *= cauchy_weight(residual, outlier)
-    terms = [1, at_points, at_points**2, residual, residual * at_points]
+    terms = [jnp.ones_like(residual), at_points, at_points**2, residual, residual * at_points]
     moments = lattice.splat(points.position, jnp.stack([weight * term for term in terms]))
     total, sum_y, sum_yy, sum_r, sum_ry = lattice.blur(moments, window)
 
     mean_y = sum_y / (total + 1e-6)
-    doubt = (noise / 0.004) ** 2
+    doubt = (noise / FINE_ERROR) ** 2
     ridge = gain_ridge * (1 + 10 * doubt) * (depth_spread(at_points, points.used) / 0.3) ** 2
     ridge = ridge + 1e-6 * sum_yy
     gain = (sum_ry - mean_y * sum_r) / (jnp.maximum(sum_yy - mean_y * sum_y, 0) + ridge)
@@ -176,15 +167,3 @@ def adjust_gain(
         return y + enlarge(offset, y.shape) + enlarge(gain, y.shape) * jnp.clip(y, low, high)
 
     return materialise(apply, y, offset, gain)
-
-
-def depth_spread(at_points: Array, used: Array) -> Array:
-    """The standard deviation of log depth over the anchors, kept away from zero."""
-    deviation = at_points - weighted_mean(at_points, used)
-    return jnp.sqrt(weighted_mean(deviation**2, used) + 0.05**2)
-
-
-def depth_limits(at_points: Array, used: Array) -> tuple[Array, Array]:
-    """The range of log depth over which the anchors say something."""
-    low, high = extent(at_points, used.at[0].set(True))
-    return low - DEPTH_MARGIN, high + DEPTH_MARGIN
