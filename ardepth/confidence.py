@@ -25,7 +25,7 @@ DRIFT_WINDOW = 0.15
 EMPTINESS_WINDOWS = (0.02, 0.04, 0.08)
 # σ is the sum of the terms of `error_terms` with these weights. They start from the fit of
 # `experiments.uncertainty --fit`, and lean toward holes, which that fit covers too little.
-WEIGHTS = (0.17, 0.65, 0.6, 0.17, 0.68, 0.34, 0.3)
+WEIGHTS = (0.16, 0.65, 0.95, 0.17, 0.68, 0.34, 0.4)
 
 
 class Uncertainty(NamedTuple):

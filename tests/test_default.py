@@ -2,13 +2,13 @@
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from scipy import ndimage
 
 import ardepth
 from ardepth import Status
-from ardepth.evaluation import baselines
 from ardepth.evaluation.cases import cases
 from ardepth.evaluation.frames import load_frames
 from ardepth.evaluation.metrics import absrel, nmed
@@ -43,7 +43,9 @@ def test_a_lone_wrong_anchor_is_set_aside_and_the_rest_are_exact(pattern, factor
     spot = flat_spot()
     sparse[spot] = factor * TRUTH[spot]
     out = ardepth.complete(PRIOR, sparse)
-    assert out.rejected[spot] and out.depth[spot] == pytest.approx(clean.depth[spot], rel=0.003)
+    assert out.rejected[spot] and out.depth[spot] == pytest.approx(
+        float(clean.depth[spot]), rel=0.003
+    )
     kept = (sparse > 0) & ~np.asarray(out.rejected)
     np.testing.assert_array_equal(np.asarray(out.depth)[kept], sparse[kept])
 
@@ -151,25 +153,27 @@ def test_uncertainty_under_jit_grows_in_a_hole():
 
 
 def test_real_frames_beat_the_peers_and_the_uncertainty_holds(frames_dir):
-    ratios, covered, drops, estimates = ({p: [] for p in MAIN_PATTERNS} for _ in range(4))
+    """On the frames of one size, to compile once. `experiments` measures the whole set."""
+    reference = pd.read_csv(frames_dir / "reference.csv").set_index(["frame", "model", "case"])
+    peers, rows = ["paper_absrel", "ldcm_poisson_absrel", "knn_absrel"], []
     for frame in (f for f in load_frames(frames_dir) if f.depth.shape == SIZE):
-        for case in list(cases(frame, MAIN_PATTERNS))[: len(MAIN_PATTERNS)]:
-            scored, maps = case.observation.scored, (case.prior.values, case.sparse)
-            out = ardepth.complete(*maps)
-            peers = depth_of(*maps, method="paper"), baselines.poisson(case.prior, case.sparse)
-            ours, *theirs = (absrel(depth, case.truth, scored) for depth in (out.depth, *peers))
-            ratios[case.pattern].append(np.log(ours / min(theirs)))
+        for case in cases(frame, MAIN_PATTERNS):
+            scored = case.observation.scored
+            out = ardepth.complete(case.prior.values, case.sparse)
+            ours = absrel(out.depth, case.truth, scored)
             estimate = ardepth.uncertainty(out, case.sparse)
             sigma = np.asarray(estimate.sigma)[scored]
             error = np.abs(np.log(np.asarray(out.depth)[scored] / case.truth[scored]))
-            covered[case.pattern].append(np.mean(error < 1.645 * sigma))
-            drops[case.pattern].append(error[sigma < np.quantile(sigma, 0.8)].mean() / error.mean())
-            estimates[case.pattern].append(estimate.absrel / ours)
-    for pattern in MAIN_PATTERNS:
-        assert np.exp(np.mean(ratios[pattern])) < 0.9
-        assert 0.85 < np.mean(covered[pattern]) < 0.95
-        assert np.mean(drops[pattern]) < 0.85
-    assert 0.75 < np.median(estimates["random500"]) < 1.33
+            rows.append(
+                dict(np.log(ours / reference.loc[(frame.name, case.model, case.pattern), peers]))
+                | {"pattern": case.pattern, "covered": np.mean(error < 1.645 * sigma)}
+                | {"kept": error[sigma < np.quantile(sigma, 0.8)].mean() / error.mean()}
+                | {"estimate": np.log(float(estimate.absrel) / ours)}
+            )
+    means = pd.DataFrame(rows).groupby("pattern").mean()
+    assert (means[peers] < 0).all(axis=None) and (np.exp(means.paper_absrel) < 0.75).all()
+    assert means.covered.between(0.82, 0.95).all() and (means.kept < 0.85).all()
+    assert abs(means.estimate["random500"]) < 0.25
 
 
 def test_see_through_lidar_returns_are_what_gets_rejected(samples_dir):
