@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from ardepth.compiled import bounded_jit
 from ardepth.inputs import as_real, positive
 from ardepth.methods import Completion
 from ardepth.solvers import cells
@@ -48,7 +48,7 @@ def uncertainty(out: Completion, sparse: ArrayLike) -> Uncertainty:
     return _uncertainty(out, sparse)
 
 
-@jax.jit
+@bounded_jit()
 def _uncertainty(out: Completion, sparse: Array) -> Uncertainty:
     terms, absrel = error_terms(out, sparse)
     sigma = sum(weight * term for weight, term in zip(WEIGHTS, terms, strict=True))

@@ -1,12 +1,12 @@
 """The two methods as traceable functions of checked arguments. Failures are left in the status."""
 
 import dataclasses
-from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ardepth.compiled import bounded_jit
 from ardepth.inputs import Reading, positive
 from ardepth.pairs import pair_up
 from ardepth.residual import Solution, correct
@@ -32,7 +32,7 @@ class Completion(Solution):
     rejected: Array  # the measurements that were set aside, as a mask of their shape
 
 
-@jax.jit
+@bounded_jit()
 def paper(
     prior: Array, sparse: Array, valid: Array, weights: tuple[Array, Array], reading: Reading
 ) -> Completion:
@@ -50,7 +50,7 @@ def default_data_weight(shape: Shape) -> float:
     return float(image_extent(shape)[0] / shape[0] / FADE) ** 2
 
 
-@partial(jax.jit, static_argnames="keep_zeros")
+@bounded_jit(6)  # keep_zeros
 def default(
     prior: Array,
     sparse: Array,

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from ardepth.compiled import bounded_jit
 from ardepth.inputs import as_maps, as_scalar, positive
 from ardepth.solvers.dirichlet import spread
 from ardepth.solvers.fusion import materialise
@@ -60,7 +61,7 @@ def solve_residual(
     )
 
 
-@jax.jit
+@bounded_jit()
 def correct(
     calibrated: Array,
     sparse: Array,

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from ardepth.compiled import bounded_jit
 from ardepth.inputs import PriorKind, Reading, as_maps, as_scalar, positive
 from ardepth.pairs import Pairs, pair_up
 from ardepth.solvers.anchors import extent, weighted_mean
@@ -104,7 +105,7 @@ def fit_response(
     )
 
 
-@jax.jit
+@bounded_jit()
 def fit_paper_response(
     prior: Array, sparse: Array, valid: Array, lam: Array | None, reading: Reading
 ) -> Response:

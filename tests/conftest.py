@@ -27,3 +27,12 @@ def frames_dir():
 @pytest.fixture(scope="session")
 def samples_dir(frames_dir):
     return frames_dir.parent / "samples"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def unload_compiled_code():
+    """The tests' own `jax.jit` programs would add up to Linux's limit on memory mappings."""
+    yield
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 25_000:
+        jax.clear_caches()

@@ -5,12 +5,12 @@ The depth is 0 where the prior has no prediction, and where the baseline gives n
 
 from functools import partial
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.sparse import coo_array
 
+from ardepth.compiled import bounded_jit
 from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.neighbours import nearest_anchors
 from ardepth.response import fit_response
@@ -120,7 +120,7 @@ def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     return np.asarray(depth) * prior.predicted()
 
 
-@jax.jit
+@bounded_jit()
 def _integrate(aligned: Array, measured: Array) -> tuple[Array, Array]:
     """Solves for r = log depth − log aligned. As in LDCM, a depth of 0 has a log of 0."""
     guide, target = (jnp.log(jnp.where(a > 0, a, 1)) for a in (aligned, measured))
