@@ -15,8 +15,9 @@ from ardepth.solvers.anchors import jitter, locate, weighted_mean
 from ardepth.solvers.constants import TUNED
 from ardepth.solvers.fusion import materialise
 from ardepth.solvers.lattice import FINE_DENSITY, Lattice, enlarge
-from ardepth.solvers.points import DEPTH_MARGIN, Points, depth_limits
-from ardepth.solvers.refine import Relief, refine
+from ardepth.solvers.points import Points, depth_limits
+from ardepth.solvers.refine import refine
+from ardepth.solvers.relief import EDGE, FINE, Relief
 from ardepth.status import raise_on_failure
 
 HELD_OUT = 0.2  # the share of anchors
@@ -87,14 +88,14 @@ def error_terms(out: Completion, sparse: Array) -> tuple[list[Array], Array]:
     near, mid, far = (1 / (1 + lattice.blur(counts, window)[0]) for window in EMPTINESS_WINDOWS)
     relief = Relief.of(final, out.valid)
     low, high = depth_limits(measured, used)
-    beyond = jnp.maximum(jnp.maximum(low - final, final - high) + DEPTH_MARGIN, 0)
+    beyond = jnp.maximum(jnp.maximum(low - final, final - high), 0)
     smooth = [
         *(drift * emptiness for emptiness in (near, mid, far)),
-        0.01 * jnp.sqrt(relief.steepness),
-        0.01 * jnp.sqrt(jnp.sum(relief.slopes**2, axis=0)) * near,
+        0.01 * jnp.sqrt(relief.steepness(EDGE)),
+        0.01 * jnp.sqrt(relief.steepness(FINE)) * near,
     ]
     return [
         *(enlarge(t, shape) for t in smooth),
-        jnp.abs(final - enlarge(relief.blurred, shape)),
+        jnp.abs(final - enlarge(relief.blurred[FINE], shape)),
         beyond,
     ], absrel

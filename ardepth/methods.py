@@ -85,7 +85,8 @@ def default(
     status = then(response.status, flag(~jnp.isfinite(jnp.sum(y)), Status.NOT_CONVERGED))
 
     # A noisy sensor keeps only the part of each last residual that its noise cannot explain.
-    dropped = residual(y) * cauchy_weight(residual(y), jnp.maximum(3 * noise, 1e-6)) ** 2
+    left = residual(y)
+    dropped = left * cauchy_weight(left, jnp.maximum(3 * noise, 1e-6)) ** 2
     dropped = jnp.where(anchors & (noise > 0), dropped, 0)
 
     def metric(y: Array) -> Array:

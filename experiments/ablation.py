@@ -22,19 +22,17 @@ WITHOUT: dict[str, dict[str, float]] = {
     "adaptive λ": {"pull": 100},
     "outlier removal": {"tolerance": HUGE},
     "footprint means": {"footprint": 0},
+    "the stretch beyond a range": {"stretch": 0},
     "kriging": {"noise": HUGE},
     "its depth term": {"depth_length": HUGE},
-    "its slope and relief terms": {"tilt": 0, "detail": 0},
+    "its slope and relief terms": {"tilt": 0, "relief": 0},
+    "its upright term": {"upright": 0},
     "its noise at edges": {"edge_noise": 0},
-    "its reweighting": {"surprise": HUGE},
+    "its reweighting": {"surprise": HUGE, "mistrust": 0},
     "its preference for rims": {"rim": 0},
-    "local gain, wide pass": {"wide_outlier": 1e-9},
-    "local gain, narrow pass": {"narrow_outlier": 1e-9},
-    "its weights at edges and outliers": {
-        "edge_slope": HUGE,
-        "wide_outlier": HUGE,
-        "narrow_outlier": HUGE,
-    },
+    "local gain": {"offset_ridge": HUGE**2, "wide_ridge": HUGE**2, "narrow_ridge": HUGE**2},
+    "its wide pass": {"wide_window": 0},
+    "its weights at edges": {"edge_slope": HUGE},
 }
 
 
@@ -48,7 +46,7 @@ def predict(changes: dict[str, float], case: Case) -> Array:
 
 def main(frames: harness.FramesOption = None, out: harness.OutOption = harness.RESULTS) -> None:
     variants = {name: partial(predict, changes) for name, changes in WITHOUT.items()}
-    table = absrel_table(frames, variants, MAIN_PATTERNS, out / "ablation")
+    table = absrel_table(frames, variants, [*MAIN_PATTERNS, "cutoff"], out / "ablation")
     print(by_pattern(table.div(table["nothing"], axis=0).drop(columns="nothing")))
 
 

@@ -1,6 +1,7 @@
 """Tunes the default method's constants by gradient descent through the whole method.
 
-With --folds, the scenes are split, and each fold is scored with constants tuned on the others.
+With --folds, the scenes are split, and each fold is scored with constants tuned on the others. The
+current constants have seen every scene, so each is first halved or doubled at random.
 """
 
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ from ardepth.residual import PAPER_WEIGHT
 from ardepth.solvers.constants import Constants
 from experiments import harness
 
+CHOICES = ("tolerance", "footprint", "rim")  # they decide yes or no, and so have no gradient
+
 
 class Entry(NamedTuple):
     scene: int
@@ -41,6 +44,12 @@ def log_absrel(log_constants: Constants, *maps: Array) -> Array:
 gradient = jax.jit(jax.grad(log_absrel))
 
 
+def scattered(log_constants: Constants, seed: int) -> Constants:
+    signs = np.random.default_rng(seed).choice([-1, 1], len(log_constants))
+    steps = np.float32(np.log(2) * signs * ~np.isin(Constants._fields, CHOICES))
+    return Constants(*(np.array(log_constants) + steps))
+
+
 def tune(start: Constants, entries: Sequence[Entry], steps: int, rate: float) -> Constants:
     schedule = optax.cosine_decay_schedule(rate, steps, 0.1)
     optimiser = optax.chain(optax.clip_by_global_norm(0.3), optax.adam(schedule))
@@ -54,7 +63,7 @@ def tune(start: Constants, entries: Sequence[Entry], steps: int, rate: float) ->
 
 def main(
     frames: Path,
-    steps: int = 500,
+    steps: int = 900,
     rate: float = 0.05,
     folds: int = 1,
     out: harness.OutOption = harness.RESULTS,
@@ -63,7 +72,7 @@ def main(
     for scene, frame in enumerate(f for f in load_frames(frames) if f.depth.shape == harness.VGA):
         for prior in frame.priors.values():
             truth = frame.depth * (prior.values > 0)
-            for pattern in MAIN_PATTERNS:
+            for pattern in (*MAIN_PATTERNS, "cutoff"):
                 sparse, scored = observe(truth, pattern, seed=1)
                 entries.append(Entry(scene, pattern, (prior.values, sparse, truth, scored)))
 
@@ -71,7 +80,7 @@ def main(
     current = jax.tree.map(np.float32, current)
     for fold in range(folds):
         training = [e for e in entries if folds == 1 or e.scene % folds != fold]
-        tuned = tune(current, training, steps, rate)
+        tuned = tune(scattered(current, fold) if folds > 1 else current, training, steps, rate)
         print({name: float(f"{np.exp(value):.3g}") for name, value in tuned._asdict().items()})
         for scene, pattern, maps in (e for e in entries if e.scene % folds == fold):
             ratio = float(np.exp(score(tuned, *maps) - score(current, *maps)))

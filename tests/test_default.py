@@ -67,7 +67,7 @@ def test_anchor_noise_smooths_a_noisy_sensor():
     noisy, anchors = corrupt(clean, np.random.default_rng(0), 0.02, 0), clean > 0
     pinned, smoothed = depth_of(PRIOR, noisy), depth_of(PRIOR, noisy, anchor_noise=0.02)
     assert absrel(smoothed, TRUTH, anchors) < 0.6 * absrel(noisy, TRUTH, anchors)
-    assert absrel(smoothed, TRUTH, ~anchors) < 0.7 * absrel(pinned, TRUTH, ~anchors)
+    assert absrel(smoothed, TRUTH, ~anchors) < 0.6 * absrel(pinned, TRUTH, ~anchors)
 
 
 def test_units_and_the_priors_scale_and_offset_do_not_matter():

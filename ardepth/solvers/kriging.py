@@ -2,9 +2,9 @@
 
 A network's error is shared by pixels that are close in the image, and more so if they are also
 close in depth: it belongs to surfaces. It also goes with features of the prior: a surface's slope,
-and its fine relief. So at each of three scales the covariance is a Gaussian in position times
+and its relief. So each term of the covariance is a Gaussian in position times
 
-    variance · (shared² + a Gaussian in log depth) + the dot product of the features.
+    variance · a Gaussian in log depth + feature_variance · the dot product of the features.
 
 Every term is separable, so the prediction on a grid in (row, column, depth) is a matrix product.
 """
@@ -21,7 +21,6 @@ from ardepth.solvers.fusion import materialise
 from ardepth.solvers.lattice import Lattice, gaussian, matmul
 
 NODES = 512
-SCALES = 3
 DEPTH_BINS = 32
 
 
@@ -49,10 +48,24 @@ def choose_nodes(importance: Array) -> tuple[Array, Array]:
     return index, (marks < ends[-1]) & (jnp.diff(index, prepend=-1) > 0) & (importance[index] > 0)
 
 
-def _scales(k: Constants) -> tuple[Array, Array, Array]:
-    """The image length, depth length and variance of each scale."""
-    order = jnp.arange(SCALES, dtype=jnp.float32)
-    return k.length * 4**order, k.depth_length * 3**order, k.growth ** (2 * order)
+class _Terms(NamedTuple):
+    """The covariance's terms: three round ones, finest first, then an upright one."""
+
+    row_length: Array
+    column_length: Array
+    depth_length: Array
+    variance: Array  # of the part that follows depth
+    feature_variance: Array
+
+    @classmethod
+    def of(cls, k: Constants) -> "_Terms":
+        return cls(
+            k.length * jnp.float32([1, 3, 9, 9]),
+            k.length * jnp.float32([1, 3, 9, 0.75]),
+            k.depth_length * jnp.float32([1, 3.5, 12, 2]),
+            jnp.float32([1, k.growth, k.growth**2, k.upright]) ** 2,
+            jnp.float32([1, 1, 1, 0]),
+        )
 
 
 def fit_weights(nodes: Nodes, k: Constants) -> Array:
@@ -60,12 +73,12 @@ def fit_weights(nodes: Nodes, k: Constants) -> Array:
 
     def covariance(nodes: Nodes) -> Array:
         rows, columns, depths = (x[:, None] - x[None] for x in (*nodes.position, nodes.depth))
-        detail = sum(f[:, None] * f[None] for f in nodes.features)
+        features = sum(f[:, None] * f[None] for f in nodes.features)
         total = sum(
-            gaussian(rows, length)
-            * gaussian(columns, length)
-            * (variance * (k.shared**2 + gaussian(depths, depth_length)) + detail)
-            for length, depth_length, variance in zip(*_scales(k), strict=True)
+            gaussian(rows, t.row_length)
+            * gaussian(columns, t.column_length)
+            * (t.variance * gaussian(depths, t.depth_length) + t.feature_variance * features)
+            for t in map(_Terms._make, zip(*_Terms.of(k), strict=True))
         )
         return jnp.where(nodes.used[:, None] & nodes.used[None], total, 0)
 
@@ -91,16 +104,15 @@ def predict(
     nodes: Nodes, weights: Array, lattice: Lattice, depths: Array, k: Constants
 ) -> tuple[Array, Array]:
     """The correction on (depths, rows, columns), and each feature's coefficient on the lattice."""
-    lengths, depth_lengths, variances = (x[:, None] for x in _scales(k))
-    rows, columns = (
-        gaussian(
-            lattice.centres(axis)[:, None, None] - nodes.position[axis][None, None], lengths[None]
-        )
-        for axis in (0, 1)
-    )
-    surface = gaussian(depths[:, None, None] - nodes.depth[None, None], depth_lengths[None])
-    detail = jnp.repeat(nodes.features[:, None], SCALES, axis=1)
-    channels = jnp.concatenate([variances[None] * (k.shared**2 + surface), detail])
+    terms = _Terms(*(x[None, :, None] for x in _Terms.of(k)))
+
+    def closeness(places: Array, of_nodes: Array, length: Array) -> Array:
+        return gaussian(places[:, None, None] - of_nodes[None, None], length)
+
+    rows = closeness(lattice.centres(0), nodes.position[0], terms.row_length)
+    columns = closeness(lattice.centres(1), nodes.position[1], terms.column_length)
+    surfaces = terms.variance * closeness(depths, nodes.depth, terms.depth_length)
+    channels = jnp.concatenate([surfaces, terms.feature_variance * nodes.features[:, None]])
     channels, rows, columns = materialise(
         lambda *a: [x.reshape(len(x), -1) for x in a], channels * weights[None, None], rows, columns
     )

@@ -9,7 +9,6 @@ from ardepth.solvers.anchors import cauchy_weight, extent, weighted_mean
 from ardepth.solvers.lattice import COARSE_DENSITY, Lattice, Shape, image_extent
 
 CROWD_BLUR = 0.06
-DEPTH_MARGIN = 0.3  # corrections stop varying this far beyond the anchors' log depths
 
 
 class Points(NamedTuple):
@@ -55,7 +54,6 @@ def depth_spread(at_points: Array, used: Array) -> Array:
     return jnp.sqrt(weighted_mean(deviation**2, used) + 0.05**2)
 
 
-def depth_limits(at_points: Array, used: Array) -> tuple[Array, Array]:
+def depth_limits(at_points: Array, used: Array) -> Array:
     """The range of log depth over which the anchors say something."""
-    low, high = extent(at_points, used.at[0].set(True))
-    return low - DEPTH_MARGIN, high + DEPTH_MARGIN
+    return extent(at_points, used.at[0].set(True))

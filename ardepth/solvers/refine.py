@@ -1,12 +1,11 @@
 """The default method's corrections that vary over the image: kriging, then a local gain."""
 
-from typing import NamedTuple
-
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ardepth.solvers import kriging
 from ardepth.solvers.anchors import cauchy_weight, typical_size
+from ardepth.solvers.ceiling import Ceiling
 from ardepth.solvers.cells import log_cell_means
 from ardepth.solvers.constants import Constants
 from ardepth.solvers.footprint import footprint_bias
@@ -15,17 +14,16 @@ from ardepth.solvers.lattice import (
     COARSE_DENSITY,
     FINE_DENSITY,
     Lattice,
-    block_means,
     centres_among,
     enlarge,
     interpolate,
 )
 from ardepth.solvers.points import Points, depth_limits, depth_spread
+from ardepth.solvers.relief import BLURS, BROAD, EDGE, FINE, Relief
 
-DETAIL_BLUR = 0.009
-EDGE_BLUR = 0.003
 FINEST_SHARE = 0.35  # of the response's error, for the kernel's unit amplitude
-FINE_ERROR = 0.004  # what kriging typically leaves; a sensor's noise is weighed against it
+FINE_ERROR = 0.008  # what kriging typically leaves; a sensor's noise is weighed against it
+GROSS_ERROR = 0.6  # in the local gain, an anchor with this residual counts half
 
 
 def refine(
@@ -43,41 +41,18 @@ def refine(
     relief = Relief.of(y, valid)
     y = _krige(y, relief, points, *materialise(compare, y, target), noise, k)
 
-    steepness = Lattice.over(y.shape, FINE_DENSITY).sample(relief.steepness, points.position)
+    steepness = Lattice.over(y.shape, FINE_DENSITY).sample(relief.steepness(EDGE), points.position)
     weight = points.used / (1 + steepness / k.edge_slope**2)
     # A noisier sensor needs more anchors in a window.
-    window = k.wide_window * points.spacing * jnp.sqrt(1 + (noise / FINE_ERROR) ** 2 / 4)
-    wide = jnp.maximum(window, k.narrow_window), k.wide_ridge, k.wide_outlier
-    narrow = k.narrow_window, k.narrow_ridge, k.narrow_outlier
+    window = k.wide_window * points.spacing * jnp.sqrt(1 + (noise / FINE_ERROR) ** 2)
+    wide = jnp.maximum(window, k.narrow_window), k.wide_ridge
+    narrow = k.narrow_window, k.narrow_ridge
 
     def adjust(y: Array, settings: Array) -> tuple[Array, None]:
         at_points, residual = materialise(compare, y, target)
         return _adjust_gain(y, points, at_points, residual, weight, settings, noise, k), None
 
     return lax.scan(adjust, y, jnp.array([wide, narrow], y.dtype))[0]
-
-
-class Relief(NamedTuple):
-    """Log depth on the fine lattice, blurred over its valid pixels."""
-
-    blurred: Array
-    slopes: Array  # (2, rows, columns): the gradient of `blurred`, per unit length
-    steepness: Array  # |gradient|² of a sharper copy
-
-    @classmethod
-    def of(cls, y: Array, valid: Array) -> "Relief":
-        lattice = Lattice.over(y.shape, FINE_DENSITY)
-        cells = tuple(min(a, b) for a, b in zip(lattice.shape, y.shape, strict=True))
-        sums = jnp.stack([block_means(a, cells) for a in (y * valid, valid.astype(y.dtype))])
-        sums = sums if cells == lattice.shape else enlarge(sums, lattice.shape)
-
-        def blur(sigma: float) -> tuple[Array, Array]:
-            total, weight = lattice.blur(sums, sigma)
-            blurred = materialise(jnp.divide, total, weight + 1e-6)
-            steps = (lattice.extent / lattice.shape).tolist()
-            return blurred, materialise(lambda y: jnp.stack(jnp.gradient(y, *steps)), blurred)
-
-        return cls(*blur(DETAIL_BLUR), jnp.sum(blur(EDGE_BLUR)[1] ** 2, axis=0))
 
 
 def _krige(
@@ -91,46 +66,59 @@ def _krige(
 ) -> Array:
     """y plus the Gaussian-process estimate of its error, from `residual` at the points."""
     fine, coarse = Lattice.over(y.shape, FINE_DENSITY), Lattice.over(y.shape, COARSE_DENSITY)
-    spread = depth_spread(at_points, points.used)
+    spread, error = depth_spread(at_points, points.used), typical_size(residual, points.used)
+    blurred, measured = relief.blurred[FINE], at_points + residual
+    ceiling = Ceiling.of(blurred, at_points, measured, points.used, k.stretch * error / spread)
+    low, high = depth_limits(at_points, points.used)
+    high = jnp.maximum(ceiling.limit(high), low + 0.01)
 
-    # Both features level off, so that a depth edge gets no strong halo.
-    length = jnp.sqrt(jnp.sum(relief.slopes**2, 0, keepdims=True) + (k.steep * spread) ** 2)
-    tilts = k.tilt * relief.slopes / length
+    def levelled(change: Array, squared: Array) -> Array:
+        """A feature that levels off, so that a depth edge gets no strong halo."""
+        return change * lax.rsqrt(squared + (k.saturation * spread) ** 2)
 
-    def detail(difference: Array) -> Array:
-        return k.detail * difference / (spread + jnp.abs(difference) / k.deep)
+    def detail(change: Array) -> Array:
+        return k.relief * levelled(change, change**2)
+
+    def smooth_features() -> Array:
+        fine, broad = (
+            levelled(BLURS[i] * relief.slopes[:, i], BLURS[i] ** 2 * relief.steepness(i)[None])
+            for i in (FINE, BROAD)
+        )
+        swell = detail(blurred - relief.blurred[BROAD])
+        return jnp.concatenate([k.tilt * fine, k.relief * broad, swell[None]])
 
     # Anchors at the rim of a hole say the most about it.
     emptiness = 1 / jnp.maximum(points.crowding * points.spacing**2, 0.5)
     index, used = kriging.choose_nodes(emptiness ** lax.stop_gradient(k.rim) * points.used)
     position, depth = points.position[:, index], at_points[index]
-    *features, blurred, steepness = (
-        fine.sample(field, position) for field in (*tilts, relief.blurred, relief.steepness)
+    smooth = materialise(smooth_features)
+    *features, around, steepness = (
+        fine.sample(field, position) for field in (*smooth, blurred, relief.steepness(EDGE))
     )
-    sensor = noise / (FINEST_SHARE * typical_size(residual, points.used))
+    residual = residual[index] - ceiling.correction(depth)
+    doubts = k.noise, noise / (FINEST_SHARE * error), k.mistrust * residual / error
     nodes = kriging.Nodes(
         position,
-        depth / spread,
-        jnp.stack([*features, detail(depth - blurred)]),
-        residual[index],
-        k.noise**2 + sensor**2 + k.edge_noise**2 * steepness / spread**2,
+        jnp.minimum(depth, high) / spread,
+        jnp.stack([*features, detail(depth - around)]),
+        residual,
+        sum(doubt**2 for doubt in doubts) + k.edge_noise**2 * steepness / spread**2,
         used,
     )
     nodes = materialise(lambda nodes: nodes, nodes)
 
-    low, high = depth_limits(at_points, points.used)
     depths = low + (high - low) * jnp.linspace(0, 1, kriging.DEPTH_BINS, dtype=y.dtype)
     table, gains = kriging.predict(nodes, kriging.fit_weights(nodes, k), coarse, depths / spread, k)
 
     def apply(y: Array, table: Array, offset: Array, gain: Array) -> Array:
         depth_index = (y - low) * ((kriging.DEPTH_BINS - 1) / (high - low))
         rows, columns = map(centres_among, coarse.shape, y.shape)
-        offset, gain, blurred = (enlarge(f, y.shape) for f in (offset, gain, relief.blurred))
+        offset, gain, around = (enlarge(f, y.shape) for f in (offset, gain, blurred))
         change = interpolate(table, depth_index, rows[:, None], columns[None])
-        return y + change + offset + gain * detail(y - blurred)
+        return y + ceiling.correction(y) + change + offset + gain * detail(y - around)
 
-    offset = jnp.sum(enlarge(gains[:2], fine.shape) * tilts, axis=0)
-    return materialise(apply, y, table, offset, gains[2])
+    offset = sum(enlarge(gains[:-1], fine.shape) * smooth)
+    return materialise(apply, y, table, offset, gains[-1])
 
 
 def _adjust_gain(
@@ -148,19 +136,18 @@ def _adjust_gain(
     It damps detail that the anchors contradict, and carries each correction along its own surface.
     """
     lattice = Lattice.over(y.shape, FINE_DENSITY)
-    window, gain_ridge, outlier = settings
-    weight *= cauchy_weight(residual, outlier)
+    window, gain_ridge = settings
+    weight *= cauchy_weight(residual, GROSS_ERROR)
     terms = [jnp.ones_like(residual), at_points, at_points**2, residual, residual * at_points]
     moments = lattice.splat(points.position, jnp.stack([weight * term for term in terms]))
     total, sum_y, sum_yy, sum_r, sum_ry = lattice.blur(moments, window)
 
     mean_y = sum_y / (total + 1e-6)
-    doubt = (noise / FINE_ERROR) ** 2
-    ridge = gain_ridge * (1 + 10 * doubt) * (depth_spread(at_points, points.used) / 0.3) ** 2
+    ridge = (gain_ridge + noise**2) * (depth_spread(at_points, points.used) / 0.3) ** 2
     ridge = ridge + 1e-6 * sum_yy
     gain = (sum_ry - mean_y * sum_r) / (jnp.maximum(sum_yy - mean_y * sum_y, 0) + ridge)
     gain = jnp.clip(gain, -1, 1)  # below −1 the order of depths would reverse
-    offset = sum_r / (total + k.offset_ridge + doubt) - gain * mean_y
+    offset = sum_r / (total + k.offset_ridge + 0.2 * (noise / FINE_ERROR) ** 2) - gain * mean_y
     low, high = depth_limits(at_points, points.used)
 
     def apply(y: Array, offset: Array, gain: Array) -> Array:

@@ -18,10 +18,10 @@ from ardepth.solvers.levenberg import differentiable, least_squares
 ROUNDS = 3
 LIMITS = (2.0, 12.0, 10.0)  # on |λ|, |log α| and |β|
 # The curve is followed for TRUSTED in log depth beyond the anchors, then levels off within REACH.
-TRUSTED = 0.2
+TRUSTED = 0.7
 TRUSTED_SCALE = 2.0  # when only a scale is fitted, the anchors have no range to keep to
 SAFE_SIDE = 1.0
-REACH = 1.5
+REACH = 1.0
 WIDEST = 5.0  # further out, 1 + λ T_λ cancels in float32
 
 
