@@ -60,7 +60,7 @@ def _scatter(case: Case) -> dict[str, Any]:
     sweep = sweep_coordinates(prior, case.sparse, case.truth, everywhere, lams, prior_kind="depth")
     return {
         "pixels": pixels,
-        "relative": relative_depth(fits[-1][0], prior.ravel()[pixels]),
+        "relative": relative_depth(fits[-1][0], case.prior.values.ravel()[pixels]),
         "predicted": np.stack([depth.ravel()[pixels] for _, depth in fits]),
         **pd.DataFrame([linearity(lam, case) for lam in COORDINATES.values()]).to_dict("list"),
         **{f"sweep_{field}": values for field, values in sweep._asdict().items()},

@@ -21,30 +21,23 @@ class Method(NamedTuple):
     files: Callable[[str], list[Path]] = lambda frame_name: []
 
 
-def complete_as_paper(case: Case, **weights: Any) -> pipeline.Completion:
-    """The paper inverts a disparity first; doing so here saves a compilation for each kind."""
-    prior = case.prior.as_depth()
-    return pipeline.complete(prior, case.sparse, method="paper", prior_kind="depth", **weights)
+def _complete(case: Case, **options: Any) -> pipeline.Completion:
+    return pipeline.complete(case.prior.values, case.sparse, prior_kind=case.prior.kind, **options)
 
 
 def fit(case: Case, lam: float | None) -> tuple[Response, np.ndarray]:
-    """The metric fit at `lam`, or the adaptive one, and its depth. It takes `prior.as_depth()`."""
+    """The metric fit at `lam`, or the adaptive one, and its depth."""
     if lam is None:
-        out = complete_as_paper(case)
+        out = _complete(case, method="paper")
         return out.response, np.asarray(out.calibrated)
-    prior = case.prior.as_depth()
-    response = fit_response(prior, case.sparse, lam=lam, prior_kind="depth")
+    prior, kind = case.prior
+    response = fit_response(prior, case.sparse, lam=lam, prior_kind=kind)
     return response, np.asarray(response(prior))
 
 
 def paper_with(**weights: float) -> Method:
     """The paper's method with other weights in its solve."""
-    return Method(lambda case: complete_as_paper(case, **weights).depth, repr(weights))
-
-
-def _default(case: Case) -> ArrayLike:
-    values, kind = case.prior.values, case.prior.kind
-    return pipeline.complete(values, case.sparse, prior_kind=kind).depth
+    return Method(lambda case: _complete(case, method="paper", **weights).depth, repr(weights))
 
 
 def _baseline(function: Callable[..., np.ndarray], **options: int) -> Method:
@@ -61,5 +54,5 @@ METHODS: dict[str, Method] = {
     "lwlr": _baseline(baselines.lwlr),
     "poisson": _baseline(baselines.poisson),
     "paper": paper_with(),
-    "default": Method(_default),
+    "default": Method(lambda case: _complete(case).depth),
 }
