@@ -14,19 +14,19 @@ from ardepth.solvers import cells
 from ardepth.solvers.anchors import jitter, locate, weighted_mean
 from ardepth.solvers.constants import TUNED
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.lattice import FINE_DENSITY, Lattice, enlarge
+from ardepth.solvers.lattice import FINE_DENSITY, Lattice, Shape, enlarge
 from ardepth.solvers.points import Points, depth_limits
 from ardepth.solvers.refine import refine
-from ardepth.solvers.relief import EDGE, FINE, Relief
+from ardepth.solvers.relief import BLURS, BROAD, EDGE, FINE, Relief, local_means
 from ardepth.status import raise_on_failure
 
 HELD_OUT = 0.2  # the share of anchors
 FEW_ANCHORS = 1.0  # over (1 + their number)², the error assumed however well the anchors fit
 DRIFT_WINDOW = 0.15
 EMPTINESS_WINDOWS = (0.02, 0.04, 0.08)
-# σ is the sum of the terms of `error_terms` with these weights. They start from the fit of
-# `experiments.uncertainty --fit`, and lean toward holes, which that fit covers too little.
-WEIGHTS = (0.16, 0.65, 0.95, 0.17, 0.68, 0.34, 0.4)
+# σ is the sum of the terms of `error_terms` with these weights, from
+# `python -m experiments.uncertainty --fit`.
+WEIGHTS = (0.33, 1.0, 2.1, 0.3, 0.2, 0.27, 0.15, 2.2)
 
 
 class Uncertainty(NamedTuple):
@@ -63,39 +63,51 @@ def error_terms(out: Completion, sparse: Array) -> tuple[list[Array], Array]:
     def relative_log(depth: Array) -> Array:
         return jnp.log(jnp.where(positive(depth), depth / out.response.depth_scale, 1))
 
-    def as_measured(y: Array) -> Array:
-        return cells.log_cell_means(y, known, grid)
-
     calibrated, final = materialise(lambda: [relative_log(d) for d in (out.calibrated, out.depth)])
     covered = cells.cell_means(calibrated, known, grid)[1]
     pixel, used = locate(covered & positive(sparse) & ~out.rejected)
     points = materialise(lambda: Points.of(pixel, used, grid, shape))
     measured = jnp.where(used, relative_log(sparse.ravel()[pixel]), 0)
+
+    def error_of(y: Array) -> Array:
+        return cells.log_cell_means(y, known, grid).ravel()[pixel] - measured
+
     held = used & (jitter(jnp.arange(used.size, dtype=jnp.int32) - 1) < HELD_OUT)
     rest = points._replace(used=used & ~held)
-    guess = refine(calibrated, known, rest, relative_log(sparse), jnp.float32(0), TUNED)
-    missed, unexplained = (as_measured(y).ravel()[pixel] - measured for y in (guess, calibrated))
-    absrel = jnp.where(jnp.any(held), weighted_mean(jnp.abs(jnp.expm1(missed)), held), jnp.nan)
+    rerun = refine(calibrated, known, rest, relative_log(sparse), jnp.float32(0), TUNED)
+    absrel = weighted_mean(jnp.abs(jnp.expm1(error_of(rerun))), held)
 
-    lattice = Lattice.over(shape, FINE_DENSITY)
+    drift, thinned, (near, mid, far) = _around_anchors(shape, points, error_of(calibrated))
+    relief = Relief.of(final, out.valid)
+    roughness, instability = (
+        local_means(jnp.abs(final - other), known, BLURS[BROAD:])[0]
+        for other in (enlarge(relief.blurred[FINE], shape), rerun)
+    )
+    smooth = [
+        0.01 * jnp.sqrt(relief.steepness(EDGE)),
+        roughness * thinned,
+        instability * near,
+        drift * mid,
+        drift * far,
+    ]
+    low, high = depth_limits(measured, used)
+    remoteness = jnp.maximum(final - weighted_mean(measured, used), 0) * enlarge(far, shape)
+    beyond = jnp.abs(final - jnp.clip(final, low, high))
+    out_of_range = jnp.full(shape, weighted_mean(beyond > 0, out.valid) ** 2)
+    terms = [*(enlarge(term, shape) for term in smooth), remoteness, beyond, out_of_range]
+    return terms, jnp.where(jnp.any(held), absrel, jnp.nan)
 
-    # The response's mean error around each node, and over the image where few anchors are near.
-    error, count = jnp.minimum(jnp.abs(unexplained), 0.5) * used, 1 + jnp.sum(used)
-    overall = (jnp.sum(error) + FEW_ANCHORS / count) / count
+
+def _around_anchors(shape: Shape, points: Points, error: Array) -> tuple[Array, Array, list[Array]]:
+    """On the fine lattice: the response's mean |error|, and how empty each window is.
+
+    The first emptiness counts dense anchors as if thinned, so that small holes among them show.
+    """
+    lattice, used = Lattice.over(shape, FINE_DENSITY), points.used
+    error, count = jnp.minimum(jnp.abs(error), 0.5) * used, 1 + jnp.sum(used)
+    overall = (jnp.sum(error) + FEW_ANCHORS / count) / count  # for where few anchors are near
     moments = lattice.splat(points.position, jnp.stack([used.astype(error.dtype), error]))
     nearby, total = lattice.blur(moments, DRIFT_WINDOW)
-    drift, counts = (total + overall) / (nearby + 1), moments[:1]
-    near, mid, far = (1 / (1 + lattice.blur(counts, window)[0]) for window in EMPTINESS_WINDOWS)
-    relief = Relief.of(final, out.valid)
-    low, high = depth_limits(measured, used)
-    beyond = jnp.maximum(jnp.maximum(low - final, final - high), 0)
-    smooth = [
-        *(drift * emptiness for emptiness in (near, mid, far)),
-        0.01 * jnp.sqrt(relief.steepness(EDGE)),
-        0.01 * jnp.sqrt(relief.steepness(FINE)) * near,
-    ]
-    return [
-        *(enlarge(t, shape) for t in smooth),
-        jnp.abs(final - enlarge(relief.blurred[FINE], shape)),
-        beyond,
-    ], absrel
+    counts = [lattice.blur(moments[:1], window)[0] for window in EMPTINESS_WINDOWS]
+    thinned = counts[0] * jnp.minimum(points.spacing / EMPTINESS_WINDOWS[0], 1) ** 2
+    return (total + overall) / (nearby + 1), 1 / (1 + thinned), [1 / (1 + n) for n in counts]
