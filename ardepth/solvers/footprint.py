@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from ardepth.solvers.fusion import materialise
-from ardepth.solvers.lattice import COARSE_DENSITY, Lattice, image_extent
+from ardepth.solvers.lattice import COARSE_DENSITY, Lattice, image_extent, matmul
 from ardepth.solvers.points import Points, error_trend
 
 SAMPLES = 6  # a side of the footprint
@@ -31,7 +31,8 @@ def footprint_bias(y: Array, valid: Array, points: Points, residual: Array, limi
     )
     index = (rows[:, None] * width + columns[None]).reshape(SAMPLES**2, -1)
     depths = materialise(lambda d: d.ravel()[index], jnp.where(valid, jnp.exp(y), 0))
-    total, count = jnp.sum(depths, axis=0), jnp.sum(depths > 0, axis=0, dtype=y.dtype)
+    ones = jnp.ones(len(depths), y.dtype)  # on CPU, far faster than a sum down the columns
+    total, count = matmul(ones, depths), matmul(ones, jnp.sign(depths))
     found = points.used & (count > 0)
     mean = jnp.where(found, total, 1) / jnp.maximum(count, 1)
     bias = jnp.where(found, jnp.log(mean) - y.ravel()[points.pixel], 0)

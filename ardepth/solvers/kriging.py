@@ -16,12 +16,14 @@ from jax import Array, lax
 from jax.scipy.sparse.linalg import cg
 
 from ardepth.solvers.anchors import jitter, typical_size
+from ardepth.solvers.cg import Operator
 from ardepth.solvers.constants import Constants
 from ardepth.solvers.fusion import materialise
 from ardepth.solvers.lattice import Lattice, gaussian, matmul
 
 NODES = 512
 DEPTH_BINS = 32
+PIVOT_STRIDE = 8  # five times fewer CG steps
 
 
 class Nodes(NamedTuple):
@@ -83,21 +85,51 @@ def fit_weights(nodes: Nodes, k: Constants) -> Array:
         return jnp.where(nodes.used[:, None] & nodes.used[None], total, 0)
 
     kernel = materialise(covariance, nodes)
+    precondition = _partial_inverse(*lax.stop_gradient((kernel, nodes.noise)))
 
     def solve(noise: Array) -> Array:
-        # LAPACK's Cholesky would bring a second pool of threads, which fights XLA's for the cores.
         return cg(
             lambda v: matmul(kernel, v) + noise * v,
             nodes.residual * nodes.used,
             tol=1e-3,
             maxiter=2 * NODES,
-            M=lambda v: v / lax.stop_gradient(noise + 1),
+            M=precondition,
         )[0]
 
     # No warm start for the second solve: JAX would reuse it for the derivative's, and diverge.
     misfit = solve(nodes.noise) * jnp.sqrt(nodes.noise)
     surprise = misfit / (k.surprise * typical_size(misfit, nodes.used))
     return solve(nodes.noise * (1 + surprise**2))
+
+
+def _partial_inverse(kernel: Array, noise: Array) -> Operator:
+    """(K + noise)⁻¹ if the nodes were independent, given every PIVOT_STRIDE-th of them."""
+    pivots = slice(None, None, PIVOT_STRIDE)
+    rows = kernel[pivots]
+    inverse = _invert(rows[:, pivots] + jnp.diag(noise[pivots]))
+    regression = matmul(inverse, rows).at[:, pivots].set(0)
+    variance = noise + jnp.maximum(jnp.diag(kernel) - jnp.sum(rows * regression, axis=0), 0)
+    precision = (1 / variance).at[pivots].set(0)
+
+    def apply(v: Array) -> Array:
+        others = precision * (v - matmul(v[pivots], regression))
+        return others.at[pivots].set(matmul(inverse, v[pivots]) - matmul(regression, others))
+
+    return apply
+
+
+def _invert(matrix: Array) -> Array:
+    """The inverse of a positive definite matrix, by the sweep operator.
+
+    LAPACK would wake a second pool of threads, which fights XLA's and slows the call by half.
+    """
+
+    def sweep(i: Array, matrix: Array) -> Array:
+        row, unit = matrix[i], (jnp.arange(len(matrix)) == i).astype(matrix.dtype)
+        row, pivot = jnp.where(unit, -1, row), row[i]
+        return matrix * jnp.outer(1 - unit, 1 - unit) - jnp.outer(row, row) / pivot
+
+    return -lax.fori_loop(0, len(matrix), sweep, matrix)
 
 
 def predict(
