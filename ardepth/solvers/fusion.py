@@ -17,7 +17,10 @@ def materialise(stage: Callable[..., T], *args: Any) -> T:
     cost 5^k. JAX 0.10 drops `optimization_barrier` before fusing, but never fuses across a branch,
     and a constant predicate survives `vmap`. On accelerators a branch costs a round trip to the
     host and the barrier alone works.
+
+    The backward pass recomputes the stage, which costs less than storing all that is inside it.
     """
+    stage = jax.checkpoint(stage, prevent_cse=False)
     if jax.default_backend() != "cpu":
         return lax.optimization_barrier(stage(*args))
     stage = jax.jit(stage)  # traced once for both the shapes and the branch

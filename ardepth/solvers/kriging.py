@@ -148,6 +148,7 @@ def predict(
     channels, rows, columns = materialise(
         lambda *a: [x.reshape(len(x), -1) for x in a], channels * weights[None, None], rows, columns
     )
-    fields = matmul((channels[:, None] * rows[None]).reshape(-1, rows.shape[1]), columns.T)
-    fields = fields.reshape(-1, *lattice.shape)
+    fields = materialise(
+        lambda: matmul((channels[:, None] * rows[None]).reshape(-1, rows.shape[1]), columns.T)
+    ).reshape(-1, *lattice.shape)
     return fields[: len(depths)], fields[len(depths) :]
