@@ -1,6 +1,8 @@
 """What the benchmarks share: their inputs, the peer, and side-by-side timing."""
 
 import importlib
+import os
+import subprocess
 import sys
 import time
 import types
@@ -23,6 +25,8 @@ LdcmOption = Annotated[Path | None, typer.Option(help="A checkout of aigc3d/LDCM
 OutOption = Annotated[Path, typer.Option(help="Folder for the per-image rows.")]
 RESULTS = Path("results")
 VGA = (480, 640)
+SIZES = [(192, 256), VGA, (352, 1216), (1440, 1920), (4032, 6048)]
+COMPLETE_FILES = "-m ardepth complete --prior prior.npy --depth depth.npy -o out.npy".split()  # noqa: SIM905
 
 
 class Case(NamedTuple):
@@ -89,6 +93,27 @@ def race(calls: Mapping[str, Callable[[], Any]], rounds: int = 3) -> dict[str, f
                 jax.block_until_ready(call())
                 times[name].append(time.perf_counter() - start)
     return {name: 1e3 * float(np.median(values)) for name, values in times.items()}
+
+
+class Cost(NamedTuple):
+    """Of a whole process."""
+
+    seconds: float
+    peak_mb: float
+
+
+def run_python(folder: Path, *arguments: str, **variables: str) -> Cost:
+    """Runs a new interpreter in `folder`, with more environment `variables`."""
+    # A small process starts it: a child's peak memory begins at its parent's.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-S", "-c", measure, sys.executable, *arguments]
+    environment = os.environ | variables | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    start = time.perf_counter()
+    peak = int(subprocess.check_output(line, cwd=folder, env=environment).split()[-1])
+    return Cost(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def geometric_mean(values: Any) -> float:

@@ -1,8 +1,5 @@
 """Time of each reader and writer against image size, and the folder command's rate and memory."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -29,7 +26,6 @@ from ardepth.io.scans import hidden_points, read_scan
 from ardepth.io.units import quantise
 from experiments import harness
 
-SIZES = [(192, 256), (480, 640), (352, 1216), (1440, 1920), (4032, 6048)]
 FEW = 20  # frames in the short run, whose time is taken off as the start-up
 
 
@@ -69,30 +65,10 @@ def operations(
     yield "read a CSV of 10,000 points", partial(read_points, folder / "points.csv")
 
 
-def milliseconds(call: Callable[[], Any]) -> float:
-    """The median over 0.1 s of calls, after one that loads libraries. A slow call runs once."""
-    times: list[float] = []
-    while sum(times) < 0.1 or (len(times) < 2 and sum(times) < 0.5):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return 1e3 * float(np.median(times[1:] or times))
-
-
-def command(folder: Path, pattern: str, *options: str) -> tuple[float, float]:
-    """Seconds and peak megabytes of `ardepth complete` on the frames that match `pattern`."""
-    arguments = "--prior", f"priors/{pattern}", "--depth", f"depths/{pattern}", "-o", "out"
-    # A small process starts it: a child's peak memory begins at its parent's.
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    line = [sys.executable, "-c", measure, sys.executable, "-m", "ardepth", "complete", *arguments]
-    environment = os.environ | {"PYTHONPATH": str(Path(ardepth.__file__).parents[1])}
-    start = time.perf_counter()
-    printed = subprocess.check_output([*line, *options], cwd=folder, env=environment)
-    peak = int(printed.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - start, peak
+def command(folder: Path, pattern: str, *options: str) -> harness.Cost:
+    """`ardepth complete` on the frames that match `pattern`."""
+    inputs = "--prior", f"priors/{pattern}", "--depth", f"depths/{pattern}"
+    return harness.run_python(folder, "-m", "ardepth", "complete", *inputs, "-o", "out", *options)
 
 
 def folder_rows(frames: list[Frame], count: int, folder: Path) -> Iterator[dict[str, Any]]:
@@ -133,14 +109,18 @@ def folder_rows(frames: list[Frame], count: int, folder: Path) -> Iterator[dict[
 
 def main(
     frames: Annotated[int, typer.Option(min=2 * FEW, help="In the folder.")] = 1000,
-    sizes: Annotated[int, typer.Option(min=0, help="How many of the sizes to time.")] = len(SIZES),
+    sizes: Annotated[int, typer.Option(min=0, help="How many of the sizes to time.")] = 5,
     out: harness.OutOption = harness.RESULTS,
 ) -> None:
     scenes = [generate_scene(kind, harness.VGA) for kind in SCENES]
     with tempfile.TemporaryDirectory() as name:
         rows = [
-            {"operation": operation, "size": f"{shape[0]}×{shape[1]}", "ms": milliseconds(call)}
-            for shape in SIZES[:sizes]
+            {
+                "operation": operation,
+                "size": f"{shape[0]}×{shape[1]}",
+            }
+            | harness.race({"ms": call}, rounds=1)
+            for shape in harness.SIZES[:sizes]
             for operation, call in operations(scenes[0], shape, Path(name))
         ]
     if rows:

@@ -14,7 +14,9 @@ from jax import Array
 
 import ardepth
 from ardepth.residual import PAPER_WEIGHT
+from ardepth.solvers.cg import Operator
 from ardepth.solvers.dirichlet import energy_gradient, spread
+from ardepth.solvers.grid import neighbour_sum
 from experiments import harness
 from experiments.sparse_reference import assemble, solve_directly
 
@@ -24,10 +26,20 @@ WEIGHTS = (np.float32(PAPER_WEIGHT),) * 2
 multigrid_cg = jax.jit(spread)
 
 
-@jax.jit
-def plain_cg(residual: Array, anchors: Array, valid: Array, steps: Array) -> Array:
-    """JAX's own CG on the package's optimised operator: only the preconditioner differs."""
-    operator = energy_gradient(valid, valid & ~anchors, *map(jax.numpy.asarray, WEIGHTS))
+def textbook_operator(valid: Array, free: Array, data: Array, curvature: Array) -> Operator:
+    """`energy_gradient` as a sum of shifts, left to XLA to fuse."""
+    degree = neighbour_sum(valid.astype(np.float32))
+
+    def laplacian(r: Array) -> Array:
+        return valid * (degree * r - neighbour_sum(r))
+
+    return lambda r: free * (laplacian(r) + data * r + curvature * laplacian(laplacian(r)))
+
+
+@partial(jax.jit, static_argnums=0)
+def plain_cg(build: Callable, residual: Array, anchors: Array, valid: Array, steps: Array) -> Array:
+    """JAX's own CG. On the package's operator, only the preconditioner differs."""
+    operator = build(valid, valid & ~anchors, *map(jax.numpy.asarray, WEIGHTS))
     return jax.scipy.sparse.linalg.cg(operator, -operator(residual), tol=0, maxiter=steps)[0]  # type: ignore[arg-type]
 
 
@@ -75,14 +87,16 @@ def compare(case: harness.Case) -> list[dict[str, Any]]:
         if errors[-1] <= target:
             raise StopIteration
 
+    def jitted(build: Callable) -> tuple[Callable, int]:
+        run = partial(plain_cg, build, *system)
+        return run, fewest_steps(lambda steps: error(run(steps)) <= target)
+
     solution, convergence = multigrid_cg(*system, *WEIGHTS)
     target = error(solution)
     solvers: dict[str, tuple[Callable[[Any], Any], int]] = {
         OURS: (lambda _: multigrid_cg(*system, *WEIGHTS)[0], int(convergence.iterations)),
-        "plain jitted CG": (
-            partial(plain_cg, *system),
-            fewest_steps(lambda n: error(plain_cg(*system, n)) <= target),
-        ),
+        "plain jitted CG, our operator": jitted(energy_gradient),
+        "plain jitted CG, textbook operator": jitted(textbook_operator),
         "SciPy CG": (scipy_cg, watched_steps(scipy_cg)),
         "PyAMG + CG": (pyamg_cg, watched_steps(pyamg_cg)),
     }
