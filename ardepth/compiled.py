@@ -5,6 +5,7 @@ On CPU a compiled method takes a few thousand memory mappings, and Linux kills a
 """
 
 import functools
+import operator
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ import numpy as np
 R = TypeVar("R")
 
 LOADED = 12
+# Calls a function while its program is traced. The commands put a disk cache in its place.
+trace: Callable[..., Any] = operator.call
 
 
 def bounded_jit(*static: int) -> Callable[[Callable[..., R]], Callable[..., R]]:
@@ -38,4 +41,5 @@ def bounded_jit(*static: int) -> Callable[[Callable[..., R]], Callable[..., R]]:
 @functools.lru_cache(LOADED)
 def _program(function: Callable, static: tuple[int, ...], signature: Hashable) -> Any:
     # JAX holds compiled code for as long as the function object lives, so each entry has its own.
-    return jax.jit(functools.wraps(function)(functools.partial(function)), static_argnums=static)
+    own = functools.wraps(function)(lambda *args, **kwargs: trace(function, *args, **kwargs))
+    return jax.jit(own, static_argnums=static)

@@ -5,6 +5,8 @@ from pathlib import Path
 import jax
 import pytest
 
+from ardepth import compiled
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
@@ -27,6 +29,12 @@ def frames_dir():
 @pytest.fixture(scope="session")
 def samples_dir(frames_dir):
     return frames_dir.parent / "samples"
+
+
+@pytest.fixture(autouse=True)
+def forget_the_commands_trace_cache(monkeypatch):
+    """A command that runs in this process turns it on, and the library's users do not have it."""
+    monkeypatch.setattr(compiled, "trace", compiled.trace)
 
 
 @pytest.fixture(scope="module", autouse=True)

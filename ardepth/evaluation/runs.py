@@ -5,12 +5,9 @@ code, the libraries' versions, the settings, and the size and time of every inpu
 """
 
 import dataclasses
-import hashlib
 import json
-import platform
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
-from importlib import metadata
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,9 +21,9 @@ from ardepth.evaluation.datasets import MARKER, Entry
 from ardepth.evaluation.patterns import PAPER_PATTERNS, check_pattern
 from ardepth.evaluation.rows import Row, write_rows
 from ardepth.io.atomic import atomic_write, remove_leftovers
+from ardepth.provenance import fingerprint, versions
 
 UNREAD = "(frame not read)"  # stands for the models of a frame that could not be loaded
-_LIBRARIES = ("ardepth", "jax", "jaxlib", "jaxopt", "numpy", "scipy", "pillow")
 T = TypeVar("T")
 
 
@@ -103,31 +100,9 @@ def track(items: Sequence[T], description: str) -> Iterable[T]:
                 console.print(f"{description}: {done}/{len(items)} frames")
 
 
-def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
-
-
 def stamp(path: Path) -> tuple[str, int, int] | None:
     """Tells whether a file has changed, without reading it."""
     return (path.name, path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
-
-
-def source_fingerprint(paths: Iterable[Path]) -> str:
-    return fingerprint([path.read_bytes() for path in sorted(paths)])
-
-
-@cache
-def versions() -> dict[str, str]:
-    """Of all that computes a row. `code` covers ardepth, without its commands and pictures."""
-    package = Path(cluster.__file__).parent
-    sources = (
-        p for p in package.rglob("*.py") if p.relative_to(package).parts[0] not in ("cli", "viz")
-    )
-    return {name: metadata.version(name) for name in _LIBRARIES} | {
-        "python": platform.python_version(),
-        "backend": jax.default_backend(),
-        "code": source_fingerprint(sources),
-    }
 
 
 def _update(entry: Entry, studies: Sequence[Study], out: Path, protocol: Protocol) -> bool:

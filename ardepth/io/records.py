@@ -1,11 +1,10 @@
 """Which frames of a folder are finished, so that a rerun can skip them.
 
-A record, one small file a frame, is written after the frame's outputs. It holds while the settings,
-the inputs and the outputs are as they were then.
+A record, one small file a frame, is written after the frame's outputs. It holds while the code, the
+settings, the inputs and the outputs are as they were then.
 """
 
 import dataclasses
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 from ardepth.io.plan import Job, Plan
 from ardepth.io.results import write_json
 from ardepth.io.sources import FILES
+from ardepth.provenance import fingerprint, versions
 
 FOLDER = ".ardepth"
 
@@ -29,7 +29,7 @@ class Record:
             settings[field] = settings[field] and Path(settings[field]).name
         states = [_state(file) for file in (*job.sources.files(), *plan.shared)]
         parts = settings, states, job.targets.format, job.targets.output_scale, options
-        self._inputs = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        self._inputs = fingerprint(parts, versions())
 
     def load(self) -> dict[str, Any] | None:
         """What was saved with the frame, if it is still finished."""

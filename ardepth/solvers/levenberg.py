@@ -9,10 +9,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "JAXopt is no longer maintained", DeprecationWarning)
-    import jaxopt
-
 MAX_STEPS = 60
 RELATIVE_GAIN = 1e-6  # stop when a step is predicted to lower the cost by less than this share
 COST_FLOOR = 1e-15
@@ -31,6 +27,11 @@ def least_squares(
     jaxopt's own loop lets one NaN trial poison the state, has no bounds, and has an absolute stop
     test that float32 often cannot reach. So this drives its `update`.
     """
+    # On first use: it loads much of SciPy, which a program from the cache does not need.
+    with warnings.catch_warnings(), jax.ensure_compile_time_eval():
+        warnings.filterwarnings("ignore", "JAXopt is no longer maintained", DeprecationWarning)
+        import jaxopt
+
     lower, upper = bounds
     dtype, solver_dtype = start.dtype, jnp.result_type(float)  # jaxopt needs the default float
 
