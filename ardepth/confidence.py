@@ -26,7 +26,7 @@ DRIFT_WINDOW = 0.15
 EMPTINESS_WINDOWS = (0.02, 0.04, 0.08)
 # σ is the sum of the terms of `error_terms` with these weights, from
 # `python -m experiments.uncertainty --fit`.
-WEIGHTS = (0.33, 1.0, 2.1, 0.3, 0.2, 0.27, 0.15, 2.2)
+WEIGHTS = (0.343, 1.147, 1.52, 0.172, 0.117, 0.22, 0.209, 3.118)
 
 
 class Uncertainty(NamedTuple):
