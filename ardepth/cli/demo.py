@@ -29,8 +29,9 @@ def demo(
     paper = ardepth.complete(prior, sparse, method="paper")
     stages = {
         "Scale and shift in depth": affine(prior) * (prior > 0),
-        "1. Adaptive response": np.asarray(paper.calibrated),
-        "2. Residual spread from the anchors": np.asarray(paper.depth),
+        "The paper: 1. adaptive response": np.asarray(paper.calibrated),
+        "The paper: 2. residual spread": np.asarray(paper.depth),
+        "The default method": np.asarray(ardepth.complete(prior, sparse).depth),
     }
 
     title = f"Generated {scene} scene with a simulated prior"

@@ -15,7 +15,7 @@ def test_demo_then_complete(tmp_path):
     lines = run("demo", "-o", "new/folder").splitlines()
     assert "simulated" in lines[0] and "λ" in lines[0]
     errors = [float(line.split()[-3]) for line in lines[2:-1]]
-    assert len(errors) >= 3 and errors == sorted(errors, reverse=True)
+    assert len(errors) == 4 and errors == sorted(errors, reverse=True)
     assert imread(tmp_path / "new/folder/demo.png").std() > 0.1
 
     prior, sparse = (tmp_path / f"new/folder/simulated_{name}.npy" for name in ("prior", "sparse"))
