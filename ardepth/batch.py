@@ -3,7 +3,7 @@
 import collections
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -11,6 +11,7 @@ import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
+from ardepth.compiled import LOADED
 from ardepth.inputs import as_real
 from ardepth.methods import Completion
 from ardepth.pipeline import complete
@@ -86,13 +87,13 @@ def _sharded(stacks: dict[str, np.ndarray], options: dict[str, Any]) -> Iterator
     jax.eval_shape(lambda: attempt(**{k: stack[0] for k, stack in stacks.items()}, **options))
     static = tuple((name, options[name]) for name in _STATIC_OPTIONS if name in options)
     weights = {name: value for name, value in options.items() if name not in _STATIC_OPTIONS}
-    run, sharding = _compiled(static)
 
     count, devices = len(stacks["prior"]), jax.local_device_count()
     fitting = 1 if jax.default_backend() == "cpu" else CHUNK_PIXELS // stacks["prior"][0].size
     # Powers of two keep the compilations few; the last chunk repeats its last frame.
     needed = 1 << (-(-count // devices) - 1).bit_length()
     size = devices * min(needed, 1 << max(fitting, 1).bit_length() - 1)
+    run, sharding = _compiled(static, (size, *(stack.shape[1:] for stack in stacks.values())))
     previous = None
     for start in range(0, count, size):
         index = np.minimum(np.arange(start, start + size), count - 1)
@@ -108,8 +109,9 @@ def _sharded(stacks: dict[str, np.ndarray], options: dict[str, Any]) -> Iterator
     yield jax.device_get(previous)
 
 
-@cache
-def _compiled(static: tuple[tuple[str, Any], ...]) -> tuple[Callable, NamedSharding]:
+@lru_cache(LOADED)
+def _compiled(static: tuple[tuple[str, Any], ...], shapes: tuple) -> tuple[Callable, NamedSharding]:
+    """One program for each of `shapes`, so that old ones unload as in `compiled`."""
     devices, frames = jax.local_devices(), PartitionSpec("frames")
     mesh = jax.make_mesh((len(devices),), ("frames",), (AxisType.Auto,), devices=devices)
 
