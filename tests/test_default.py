@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy import ndimage
+from scipy.stats import gmean
 
 import ardepth
 from ardepth import Status
+from ardepth.evaluation.baselines import poisson
 from ardepth.evaluation.cases import cases
 from ardepth.evaluation.frames import load_frames
 from ardepth.evaluation.metrics import absrel, nmed
@@ -97,6 +99,18 @@ def test_sky_is_far_and_nothing_explodes_beyond_the_anchors(sky):
         depth = depth_of(disparity, sparse)
         assert depth[is_sky].min() > 0.9 * sparse.max() and depth.max() < 10 * sparse.max()
         assert depth.min() > 0.1 * sparse[sparse > 0].min()
+
+
+def test_beyond_a_sensors_range_only_a_noisy_prior_is_stretched(frames_dir):
+    sparse, far = observe(TRUTH, "cutoff")
+    assert absrel(depth_of(7 / TRUTH, sparse), TRUTH, far) < 0.005
+    ratios = []
+    for frame in (f for f in load_frames(frames_dir) if f.depth.shape == SIZE):
+        for case in cases(frame, ["cutoff"]):
+            depths = depth_of(case.prior.values, case.sparse), poisson(case.prior, case.sparse)
+            ours, peer = (absrel(d, case.truth, case.observation.scored) for d in depths)
+            ratios.append(ours / peer)
+    assert gmean(ratios) < 1
 
 
 def test_an_unrelated_prior_is_flagged_and_the_anchors_take_over():

@@ -134,7 +134,7 @@ def test_arkit_frames_are_upright_and_keep_their_rays(tmp_path, sky, ray):
 
 
 def test_arkit_says_when_it_assumes_a_camera(tmp_path):
-    put(tmp_path / "upsampling/metadata.csv", "video_id,sky_direction\n41,Up\n")
+    put(tmp_path / "upsampling/metadata.csv", "\ufeffvideo_id;sky_direction\r\n41;Up\r\n")
     put(tmp_path / "upsampling/Validation/41/highres_depth/41_1.0.png", np.ones((3, 4), np.uint16))
     assert "assumed camera" in find_entries(tmp_path)[0].note
 

@@ -1,6 +1,7 @@
 """ARKitScenes' depth-upsampling subset: the validation fold, up to four frames a video."""
 
 from functools import partial
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from ardepth.evaluation.datasets.entry import (
 )
 from ardepth.evaluation.frames import default_intrinsics, known_depth
 from ardepth.io.calibration import read_intrinsics
-from ardepth.io.checks import FileError, reading
+from ardepth.io.checks import FileError, read_text, reading
 from ardepth.io.maps import read_map
 
 ADDRESS = "https://github.com/apple/ARKitScenes"
@@ -35,7 +36,7 @@ def find(folder: Path, options: Options) -> list[Entry]:
     if not videos or folder.name == "raw":
         return []
     with reading(folder / "metadata.csv", "a table with video_id and sky_direction") as path:
-        table = pd.read_csv(path, usecols=["video_id", "sky_direction"], dtype=str)
+        table = pd.read_csv(StringIO(read_text(path)), sep=None, engine="python", dtype=str)
         skies = dict(zip(table["video_id"], table["sky_direction"], strict=True))
     entries = []
     for video in videos:
