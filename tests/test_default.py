@@ -36,7 +36,9 @@ def flat_spot():
     )
 
 
-@pytest.mark.parametrize("pattern", ["random500", "grid", "lidar", "random20000", "holes"])
+@pytest.mark.parametrize(
+    "pattern", ["random100", "random500", "grid", "lidar", "random20000", "holes"]
+)
 @pytest.mark.parametrize("factor", [0.6, 1.6])
 def test_a_lone_wrong_anchor_is_set_aside_and_the_rest_are_exact(pattern, factor):
     sparse = observe(TRUTH, pattern).sparse
@@ -188,6 +190,17 @@ def test_real_frames_beat_the_peers_and_the_uncertainty_holds(frames_dir):
     assert (means[peers] < 0).all(axis=None) and (np.exp(means.paper_absrel) < 0.75).all()
     assert means.covered.between(0.82, 0.95).all() and (means.kept < 0.85).all()
     assert abs(means.estimate["random500"]) < 0.25
+
+
+@pytest.mark.parametrize("pattern", ["random20", "random100", "random500", "grid"])
+def test_clean_real_anchors_are_kept(frames_dir, pattern):
+    frames = (f for f in load_frames(frames_dir) if f.depth.shape == SIZE)
+    shares = [
+        ardepth.complete(case.prior.values, case.sparse).rejected.sum() / (case.sparse > 0).sum()
+        for frame in frames
+        for case in cases(frame, [pattern])
+    ]
+    assert np.mean(shares) < 0.005
 
 
 def test_see_through_lidar_returns_are_what_gets_rejected(samples_dir):

@@ -14,6 +14,7 @@ NEIGHBOURS = 10
 SUPPORTERS = 3
 SAME_DEPTH = 0.1  # in log depth
 SAME_ERROR = 0.04  # one neighbour that is wrong in just the same way is support enough
+CLOSE_SPACING = 0.06  # anchors further apart than this may differ by more
 LIST_WINDOW = 512  # candidates from the raster-ordered list of anchors, and
 PATCH_RADIUS = 3  # from the pixels close by, since that list is only a sample of a dense map
 CHUNK = 64
@@ -23,6 +24,7 @@ def find_outliers(
     y: Array, residual: Array, anchors: Array, points: Points, tolerance: Array | float
 ) -> Array:
     """The `anchors` to set aside, from maps of measured log depth and of its `residual`."""
+    tolerance = tolerance * jnp.sqrt(jnp.maximum(points.spacing / CLOSE_SPACING, 1))
     suspects = _suspects(y, residual, anchors, points, tolerance)
     pixels, listed = locate(suspects, max(MAX_ANCHORS, CHUNK))
     size = -(-pixels.size // CHUNK) * CHUNK
