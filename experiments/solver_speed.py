@@ -120,7 +120,7 @@ def main(
 ) -> None:
     rows = [row for case in harness.vga_cases(frames, count) for row in compare(case)]
     table = harness.save_rows(rows, out, "solver_speed").groupby("solver", sort=False)
-    print(table[["iterations", "error", "ms", "ratio"]].agg(harness.geometric_mean))
+    print(table[["iterations", "error", "ms", "ratio"]].agg(harness.geometric_mean).to_string())
 
 
 if __name__ == "__main__":
