@@ -24,9 +24,11 @@ HELD_OUT = 0.2  # the share of anchors
 FEW_ANCHORS = 1.0  # over (1 + their number)², the error assumed however well the anchors fit
 DRIFT_WINDOW = 0.15
 EMPTINESS_WINDOWS = (0.02, 0.04, 0.08)
+WIDENING = 20  # all errors grow with the share of the image that is beyond the anchors' depths,
+SKY = 0.7  # unless it is this far beyond
 # σ is the sum of the terms of `error_terms` with these weights, from
 # `python -m experiments.uncertainty --fit`.
-WEIGHTS = (0.343, 1.147, 1.52, 0.172, 0.117, 0.22, 0.209, 3.118)
+WEIGHTS = (0.415, 1.036, 1.548, 0.22, 0.104, 0.268, 0.264)
 
 
 class Uncertainty(NamedTuple):
@@ -39,8 +41,8 @@ class Uncertainty(NamedTuple):
 def uncertainty(out: Completion, sparse: ArrayLike) -> Uncertainty:
     """Estimates the error of `out = complete(prior, sparse)`. It works under `jit` and `vmap`.
 
-    depth · exp(±1.645 sigma) is a 90% interval. It is calibrated for the default method, and too
-    narrow for the paper's. `absrel` describes the regions that have anchors, not large holes.
+    depth · exp(±1.645 sigma) is a 90% interval. It is calibrated for the default method only.
+    `absrel` describes the regions that have anchors, not large holes.
     """
     sparse = as_real("sparse", sparse, np.float32)
     if np.shape(sparse) != out.rejected.shape:
@@ -93,9 +95,10 @@ def error_terms(out: Completion, sparse: Array) -> tuple[list[Array], Array]:
     low, high = depth_limits(measured, used)
     remoteness = jnp.maximum(final - weighted_mean(measured, used), 0) * enlarge(far, shape)
     beyond = jnp.abs(final - jnp.clip(final, low, high))
-    out_of_range = jnp.full(shape, weighted_mean(beyond > 0, out.valid) ** 2)
-    terms = [*(enlarge(term, shape) for term in smooth), remoteness, beyond, out_of_range]
-    return terms, jnp.where(jnp.any(held), absrel, jnp.nan)
+    terms = [*(enlarge(term, shape) for term in smooth), remoteness, beyond]
+    out_of_range = weighted_mean((beyond > 0) & (beyond < SKY), out.valid)
+    widening = 1 + WIDENING * out_of_range**2
+    return [widening * term for term in terms], jnp.where(jnp.any(held), absrel, jnp.nan)
 
 
 def _around_anchors(shape: Shape, points: Points, error: Array) -> tuple[Array, Array, list[Array]]:

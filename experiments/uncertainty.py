@@ -21,7 +21,7 @@ from experiments import harness
 Z90 = 1.645
 SAMPLE = 3000  # pixels of each entry, for the fit
 SLACK = 0.04  # a pattern's coverage may be this far from 90% for free,
-CALIBRATION = 50  # and further at this cost
+CALIBRATION = 500  # and further at this cost, or a hundredth of it if it is no main pattern
 
 Completed = Iterator[tuple[str, Case, ardepth.Completion]]
 
@@ -51,7 +51,7 @@ def best_weights(terms: np.ndarray, ratios: np.ndarray, patterns: np.ndarray) ->
         means = rows.groupby(patterns).mean()
         miss = np.maximum(abs(means.coverage - 0.9) - SLACK, 0) ** 2
         main = means.index.isin(MAIN_PATTERNS)
-        return CALIBRATION * miss @ np.where(main, 10, 1) - np.log(means["drop"][main]).sum()
+        return CALIBRATION * miss @ np.where(main, 1, 0.01) - np.log(means["drop"][main]).sum()
 
     start = np.log(WEIGHTS)
     simplex = [start, *(start + 0.4 * np.eye(len(start)))]

@@ -168,6 +168,18 @@ def test_uncertainty_under_jit_grows_in_a_hole():
         ardepth.uncertainty(out, sparse[1:])
 
 
+def test_sky_leaves_the_uncertainty_of_the_ground_alone():
+    frame = generate_scene("outdoor", SIZE, lam=-1.0)
+    ground, sparse = frame.depth > 0, observe(frame.depth, "random500").sparse
+    disparity = frame.priors["simulated"].as_disparity()
+    without, with_sky = (
+        np.asarray(ardepth.uncertainty(ardepth.complete(prior, sparse), sparse).sigma)
+        for prior in (disparity, np.where(ground, disparity, -0.5))
+    )
+    assert np.median(with_sky[ground] / without[ground]) < 1.2
+    assert np.median(with_sky[~ground]) > 10 * np.median(with_sky[ground])
+
+
 def test_real_frames_beat_the_peers_and_the_uncertainty_holds(frames_dir):
     """On the frames of one size, to compile once. `experiments` measures the whole set."""
     reference = pd.read_csv(frames_dir / "reference.csv").set_index(["frame", "model", "case"])
@@ -188,7 +200,7 @@ def test_real_frames_beat_the_peers_and_the_uncertainty_holds(frames_dir):
             )
     means = pd.DataFrame(rows).groupby("pattern").mean()
     assert (means[peers] < 0).all(axis=None) and (np.exp(means.paper_absrel) < 0.75).all()
-    assert means.covered.between(0.82, 0.95).all() and (means.kept < 0.85).all()
+    assert means.covered.between(0.82, 0.95).all() and (means.kept < 0.8).all()
     assert abs(means.estimate["random500"]) < 0.25
 
 
