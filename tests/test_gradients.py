@@ -80,7 +80,7 @@ def test_the_defaults_gradients_match_its_own_differences():
     gradients, _ = gradient(*arguments, "default")
     # So little is left for its last solve that float32 differences cannot resolve the weights.
     maps = arguments[:2]
-    compare(gradients[:2], lambda *a: float(probed(*a, WEIGHTS, "default")[0]), maps, 2e-3, 0.05)
+    compare(gradients[:2], lambda *a: float(probed(*a, WEIGHTS, "default")[0]), maps, 2e-4, 0.03)
 
 
 @pytest.mark.parametrize("method", ["paper", "default"])

@@ -1,5 +1,7 @@
 """The default method's corrections that vary over the image: kriging, then a local gain."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -71,6 +73,8 @@ def _krige(
     ceiling = Ceiling.of(blurred, at_points, measured, points.used, k.stretch * error / spread)
     low, high = depth_limits(at_points, points.used)
     high = jnp.maximum(ceiling.limit(high), low + 0.01)
+    wary: Any = 1 + ceiling.belief  # of the terms that would carry the last anchors' bias furthest
+    k = k._replace(depth_length=k.depth_length * wary, upright=k.upright / wary**2)
 
     def levelled(change: Array, squared: Array) -> Array:
         """A feature that levels off, so that a depth edge gets no strong halo."""
