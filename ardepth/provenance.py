@@ -15,7 +15,7 @@ _LIBRARIES = ("ardepth", "jax", "jaxlib", "jaxopt", "numpy", "scipy", "pillow")
 
 
 def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts, default=str, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def source_fingerprint(paths: Iterable[Path]) -> str:
