@@ -23,7 +23,7 @@ from ardepth.residual import PAPER_WEIGHT
 from ardepth.solvers.constants import Constants
 from experiments import harness
 
-CHOICES = ("tolerance", "footprint", "rim")  # they decide yes or no, and so have no gradient
+CHOICES = ("tolerance", "footprint", "rim")  # little or no gradient would bring these back
 
 
 class Entry(NamedTuple):
