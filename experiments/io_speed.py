@@ -115,10 +115,7 @@ def main(
     scenes = [generate_scene(kind, harness.VGA) for kind in SCENES]
     with tempfile.TemporaryDirectory() as name:
         rows = [
-            {
-                "operation": operation,
-                "size": f"{shape[0]}×{shape[1]}",
-            }
+            {"operation": operation, "size": f"{shape[0]}×{shape[1]}"}
             | harness.race({"ms": call}, rounds=1)
             for shape in harness.SIZES[:sizes]
             for operation, call in operations(scenes[0], shape, Path(name))

@@ -14,8 +14,8 @@ import ardepth
 from ardepth.confidence import WEIGHTS, error_terms
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.datasets import find_entries, generated_entries
+from ardepth.evaluation.methods import complete_case
 from ardepth.evaluation.patterns import MAIN_PATTERNS, PATTERNS
-from ardepth.pipeline import Method
 from experiments import harness
 
 Z90 = 1.645
@@ -26,12 +26,10 @@ CALIBRATION = 500  # and further at this cost, or a hundredth of it if it is no 
 Completed = Iterator[tuple[str, Case, ardepth.Completion]]
 
 
-def completions(frames: Path | None, method: Method) -> Completed:
+def completions(frames: Path | None) -> Completed:
     for entry in find_entries(frames) if frames else generated_entries():
         for case in cases(entry.load(), list(PATTERNS)):
-            prior, kind = case.prior
-            result = ardepth.complete(prior, case.sparse, prior_kind=kind, method=method)
-            yield entry.name, case, result
+            yield entry.name, case, complete_case(case)
 
 
 def quality(sigma: np.ndarray, ratio: np.ndarray) -> dict[str, Any]:
@@ -90,15 +88,14 @@ def measure(completed: Completed) -> pd.DataFrame:
 
 def main(
     frames: harness.FramesOption = None,
-    method: Method = "default",
     fit: bool = False,
     out: harness.OutOption = harness.RESULTS,
 ) -> None:
-    rows = (fit_weights if fit else measure)(completions(frames, method)).to_dict("records")
+    rows = (fit_weights if fit else measure)(completions(frames)).to_dict("records")
     table = harness.save_rows(rows, out, "uncertainty").groupby("pattern", sort=False)
-    summary = {"coverage": "mean", "drop": "mean"} | (
-        {} if fit else {"estimate_over_true": "median"}
-    )
+    summary = {"coverage": "mean", "drop": "mean"}
+    if not fit:
+        summary["estimate_over_true"] = "median"
     print(table.agg(summary).T.to_markdown(floatfmt=".3f"))
 
 

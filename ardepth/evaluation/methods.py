@@ -21,14 +21,14 @@ class Method(NamedTuple):
     files: Callable[[str], list[Path]] = lambda frame_name: []
 
 
-def _complete(case: Case, **options: Any) -> pipeline.Completion:
+def complete_case(case: Case, **options: Any) -> pipeline.Completion:
     return pipeline.complete(case.prior.values, case.sparse, prior_kind=case.prior.kind, **options)
 
 
 def fit(case: Case, lam: float | None) -> tuple[Response, np.ndarray]:
     """The metric fit at `lam`, or the adaptive one, and its depth."""
     if lam is None:
-        out = _complete(case, method="paper")
+        out = complete_case(case, method="paper")
         return out.response, np.asarray(out.calibrated)
     prior, kind = case.prior
     response = fit_response(prior, case.sparse, lam=lam, prior_kind=kind)
@@ -37,7 +37,7 @@ def fit(case: Case, lam: float | None) -> tuple[Response, np.ndarray]:
 
 def paper_with(**weights: float) -> Method:
     """The paper's method with other weights in its solve."""
-    return Method(lambda case: _complete(case, method="paper", **weights).depth, repr(weights))
+    return Method(lambda case: complete_case(case, method="paper", **weights).depth, repr(weights))
 
 
 def _baseline(function: Callable[..., np.ndarray], **options: int) -> Method:
@@ -54,5 +54,5 @@ METHODS: dict[str, Method] = {
     "lwlr": _baseline(baselines.lwlr),
     "poisson": _baseline(baselines.poisson),
     "paper": paper_with(),
-    "default": Method(lambda case: _complete(case).depth),
+    "default": Method(lambda case: complete_case(case).depth),
 }

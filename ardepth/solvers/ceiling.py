@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ardepth.solvers.anchors import weighted_mean
+from ardepth.solvers.points import depth_limits
 
 SURE_SHARE = 0.16  # of the image: with this much predicted beyond the anchors, the range ran out
 SOFTNESS = 0.02
@@ -29,7 +30,7 @@ class Ceiling(NamedTuple):
         cls, image: Array, at_points: Array, measured: Array, used: Array, flattening: Array
     ) -> "Ceiling":
         """From predicted log depth over the `image` and `at_points`, and the `measured` one."""
-        depth = jnp.max(jnp.where(used.at[0].set(True), measured, -jnp.inf))
+        depth = depth_limits(measured, used)[1]
         everywhere, at_anchors = (
             jnp.clip((y - depth) / SOFTNESS, 0, 1) for y in (image, at_points)
         )
