@@ -1,7 +1,10 @@
 """Keeps traced and compiled programs on disk. Commands turn this on; `import ardepth` does not."""
 
 import contextlib
-import pickle
+import hashlib
+import json
+import re
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,9 +13,22 @@ from typing import Any
 import jax
 import platformdirs
 
-from ardepth import compiled
+from ardepth import Completion, Response, Solution, Uncertainty, compiled
 from ardepth.io.atomic import atomic_write
 from ardepth.provenance import fingerprint, versions
+from ardepth.solvers.curve import Curve
+from ardepth.solvers.robust_fit import BoundedCurve
+
+# What the stored programs return.
+for record in (Completion, Response, Solution):
+    jax.export.register_pytree_node_serialization(
+        record,
+        serialized_name=record.__name__,
+        serialize_auxdata=lambda static: json.dumps(static).encode(),
+        deserialize_auxdata=lambda stored: tuple(json.loads(stored)),
+    )
+for row in (BoundedCurve, Curve, Uncertainty):
+    jax.export.register_namedtuple_serialization(row, serialized_name=row.__name__)
 
 
 def enable_compilation_cache() -> None:
@@ -25,6 +41,17 @@ def enable_compilation_cache() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         compiled.trace = partial(stored_trace, folder / "traces")
+        warnings.showwarning = partial(_drop_damaged_code, folder, warnings.showwarning)
+
+
+def _drop_damaged_code(folder: Path, show: Callable, message: Any, *details: Any) -> None:
+    """JAX warns of a damaged entry and compiles again, but stores nothing while it is there."""
+    damaged = re.match(r"Error reading persistent compilation cache .*? '(\w+)'", str(message))
+    if not damaged:
+        return show(message, *details)
+    with contextlib.suppress(OSError):
+        for file in folder.glob(f"{damaged[1]}-*"):
+            file.unlink()
 
 
 def stored_trace(folder: Path, function: Callable, *args: Any, **kwargs: Any) -> Any:
@@ -39,19 +66,18 @@ def stored_trace(folder: Path, function: Callable, *args: Any, **kwargs: Any) ->
     ]
     name = function.__module__, function.__qualname__
     path = folder / fingerprint(name, structure, signature, versions(), jax.config.values)
-    result_structure: Any = None
 
-    def flat(*given: Any) -> list[Any]:
-        nonlocal result_structure
+    def flat(*given: Any) -> Any:
         filled = (leaf if t is None else t for leaf, t in zip(leaves, given, strict=True))
         args, kwargs = jax.tree.unflatten(structure, filled)
-        results, result_structure = jax.tree.flatten(function(*args, **kwargs))
-        return results
+        return function(*args, **kwargs)
 
-    try:
-        program, result_structure = pickle.loads(path.read_bytes())
-    except (OSError, EOFError, pickle.UnpicklingError):
+    stored = b""  # a checksum, then the program
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+    program = bytearray(stored[32:])
+    if hashlib.sha256(program).digest() != stored[:32]:
         program = jax.export.export(jax.jit(flat))(*traced).serialize()
-        with contextlib.suppress(OSError), atomic_write(path) as temporary:
-            temporary.write_bytes(pickle.dumps((program, result_structure)))
-    return result_structure.unflatten(jax.export.deserialize(program).call(*traced))
+        with contextlib.suppress(OSError, ValueError), atomic_write(path) as temporary:
+            temporary.write_bytes(hashlib.sha256(program).digest() + program)
+    return jax.export.deserialize(program).call(*traced)

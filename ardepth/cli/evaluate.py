@@ -17,6 +17,7 @@ from ardepth.evaluation.prior_sources import with_priors
 from ardepth.evaluation.rows import read_rows, write_rows
 from ardepth.evaluation.runs import Protocol, claim, run, track
 from ardepth.evaluation.scoring import METRICS, scoring_studies
+from ardepth.io.atomic import check_outputs, destination
 
 Data = Annotated[
     Path | None, typer.Option(help="A folder with data sets in it; without it, generated scenes.")
@@ -53,9 +54,16 @@ def gather(
     if datasets and not data:
         raise ValueError("--dataset needs --data, the folder that holds it")
     entries = find_entries(data, datasets or (), options) if data else generated_entries()
-    if any(file.resolve().is_relative_to(out.resolve()) for e in entries for file in e.files[:1]):
-        raise ValueError(f"{out} holds the data: give the results a folder of their own")
-    return with_priors(entries, data, models or (), out / "priors")
+    place = destination(out)
+    for file in (file for entry in entries for file in entry.files[:1]):
+        if file.is_relative_to(place) or file.resolve().is_relative_to(place):
+            raise ValueError(f"{out} holds the data: give the results a folder of their own")
+    entries = with_priors(entries, data, models or (), place / "priors")
+    # A file that is there may be a link to the data. Saved priors and models are never written.
+    present = (file for level in ("*", "*/*", "inputs/*/*/*") for file in place.glob(level))
+    written = {destination(f) for f in present if f.suffix not in (".npy", ".onnx")}
+    check_outputs(written, (file for entry in entries for file in entry.files))
+    return entries
 
 
 def evaluate(

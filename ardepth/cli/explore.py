@@ -14,6 +14,7 @@ import typer
 
 from ardepth.cli.options import INPUT_OPTIONS, input_options
 from ardepth.io.arrays import split_key
+from ardepth.io.atomic import check_outputs
 from ardepth.io.calibration import is_typed
 from ardepth.io.loading import load_inputs
 from ardepth.io.maps import read_map
@@ -94,10 +95,9 @@ def explore(
         seed=seed,
     )
     where = choose("none" if save else display)
+    others = [split_key(name)[0] for name in (truth, frame, sources and sources.model) if name]
+    check_outputs([save] if save else [], others + (sources.files() if sources else []))
     if sources:
-        inputs = sources.files() + ([split_key(truth)[0]] if truth else [])
-        if save and save.resolve() in {path.resolve() for path in inputs}:
-            raise ValueError(f"{save}: the figure would overwrite an input")
         subject = _load(sources, truth)
     elif frame:
         subject = subjects.from_file(frame)

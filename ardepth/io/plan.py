@@ -1,12 +1,11 @@
 """Lists the frames of a run, each with its own files, and checks that no output can do harm."""
 
 import dataclasses
-import functools
-import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ardepth.io.arrays import split_key
+from ardepth.io.atomic import check_outputs, destination
 from ardepth.io.calibration import KITTI_RAW, MATRIX_SUFFIXES
 from ardepth.io.checks import FileError
 from ardepth.io.colmap import SparseModel, View, find_model, read_colmap
@@ -66,9 +65,8 @@ def make_plan(sources: Sources, targets: Targets) -> Plan:
 def _plan_many(sources: Sources, targets: Targets, shared: list[Path], colmap: bool) -> Plan:
     fields = _paired_fields(sources, colmap)
     for path in targets.paths().values():
-        if path.is_file() or (
-            not path.exists() and path.suffix.lower() in (*WRITERS, ".json", ".ply")
-        ):
+        place, named = destination(path), path.suffix.lower() in (*WRITERS, ".json", ".ply")
+        if place.is_file() or (named and not place.exists()):
             raise FileError(path, "there are many frames, so each output must be a folder")
     listings: dict[tuple[str, Path], Listing] = {}
 
@@ -113,7 +111,7 @@ def _plan_many(sources: Sources, targets: Targets, shared: list[Path], colmap: b
 
     read = {found.folder.resolve() for found in listings.values() if found.is_folder}
     for path in targets.paths().values():
-        if path.resolve() in read:
+        if destination(path) in read:
             raise FileError(path, "is an input folder: give the output a folder of its own")
     listed = [file for found in listings.values() for file in found.files]
     _check_outputs(jobs, shared + listed)
@@ -155,21 +153,7 @@ def _ending(targets: Targets, source_suffix: str) -> str:
 
 
 def _check_outputs(jobs: list[Job], others: list[Path]) -> None:
-    """Raises if an output is an input, by whatever name or link, or is another output."""
-
-    def identity(path: Path) -> object:
-        status = path.stat()
-        return status.st_dev, status.st_ino
-
-    inputs = {*others, *(file for job in jobs for file in job.sources.files())}
-    protected = {identity(file): file for file in inputs if file.exists()}
-    real = functools.cache(os.path.realpath)
-    taken = set()
     for job in jobs:
         job.targets.check_formats()
-        for path in job.targets.paths().values():
-            if path.exists() and identity(path) in protected:
-                raise FileError(path, f"would overwrite the input {protected[identity(path)]}")
-            if (place := (real(path.parent), path.name)) in taken:
-                raise FileError(path, "two outputs would go to this one file")
-            taken.add(place)
+    inputs = [*others, *(file for job in jobs for file in job.sources.files())]
+    check_outputs((path for job in jobs for path in job.targets.paths().values()), inputs)

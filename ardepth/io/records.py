@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ardepth.io.atomic import destination
 from ardepth.io.plan import Job, Plan
 from ardepth.io.results import write_json
 from ardepth.io.sources import FILES
@@ -21,9 +22,9 @@ class Record:
     """One frame's record. Make it before the inputs are read, so that a later change is seen."""
 
     def __init__(self, plan: Plan, job: Job, options: dict[str, Any]) -> None:
-        self._outputs = list(job.targets.paths().values())
-        output = self._outputs[0]
-        self.path = output.parent / FOLDER / f"{output.name}.json"
+        self._outputs = list(map(destination, job.targets.paths().values()))
+        output = Path(job.targets.output)
+        self.path = destination(output.parent) / FOLDER / f"{output.name}.json"
         settings = dataclasses.asdict(job.sources)
         for field in FILES:  # a file is known by its state, however its folder is spelled
             settings[field] = settings[field] and Path(settings[field]).name

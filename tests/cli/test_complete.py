@@ -197,6 +197,14 @@ def test_a_photo_in_place_of_a_prior(run):
         ("--prior prior.npy --depth depth.npy -o d.png --depth-scale 1000", "d.png|--output-scale"),
         (f"{ONE} -o d.jpg", "d.jpg|.npy"),
         (f"{ONE} -o link.png", "link.png|overwrite|depth.png"),
+        (f"{ONE} -o missing/../depth.png", "overwrite the input depth.png"),
+        (f"{ONE} -o missing/../link.png", "overwrite the input depth.png"),
+        (f"{ONE} -o d.png --preview a/b/../../depth.png", "overwrite the input depth.png"),
+        (f"{ONE} -o d.png --uncertainty missing/../prior.npy", "overwrite the input prior.npy"),
+        (f"{ONE} -o d.png --report to_prior.json", "overwrite the input prior.npy"),
+        (f"{ONE} -o d.png --preview to_output.png", "two outputs"),
+        ("--prior priors --depth depths/*.png -o out/../depths", "00.png|overwrite"),
+        ("--prior priors/*.npy --depth depths -o o --uncertainty o/../priors", "00.npy|overwrite"),
         (f"{ONE} -o d.png --preview ./d.png", "d.png|two outputs"),
         (f"{ONE} -o d.png --report prior.npy/r.json", "r.json|cannot be written"),
         ("--prior rgb.png --depth depth.png -o d.png", "rgb.png|colour-mapped|export"),
@@ -219,6 +227,8 @@ def test_a_photo_in_place_of_a_prior(run):
 def test_bad_input_gets_one_line_and_writes_nothing(run, arguments, words):
     save_folder(1)
     os.link("depth.png", "link.png")
+    Path("to_prior.json").symlink_to("missing/../prior.npy")
+    Path("to_output.png").symlink_to("d.png")
     Image.new("L", SHAPE[::-1], 9).save("grey.jpg")
     Path("empty.bin").touch()
     np.ones((9, 4), np.float32).tofile("scan.bin")
@@ -254,7 +264,7 @@ def test_a_folder_goes_on_past_bad_frames_and_redoes_only_what_changed(run):
     np.save("priors/05.npy", 2 * PRIOR)
     os.utime("priors/05.npy", ns=(times.st_atime_ns, times.st_mtime_ns))
     assert "1 written" in run(MANY)
-    assert "0 written" in run("-o out --depth ./depths --prior", Path("priors").resolve())
+    assert "0 written" in run("-o missing/../out --depth ./depths --prior", Path("priors").resolve())
     for change in (
         "--force",
         "--anchor-noise 0.01",

@@ -147,9 +147,14 @@ def test_bad_options_name_their_cause(data, tmp_path, options, cause):
     assert not (tmp_path / "out").exists()
 
 
-def test_results_never_go_over_the_data(data):
-    with pytest.raises(ValueError, match="holds the data"):
-        evaluate(data, data)
+def test_results_never_go_over_the_data(data, tmp_path):
+    for out in (data, tmp_path / "missing/../data"):
+        with pytest.raises(ValueError, match="holds the data"):
+            evaluate(out, data)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/scores.csv").symlink_to(data / "room/0.npz")
+    with pytest.raises(ValueError, match="overwrite the input"):
+        evaluate(tmp_path / "out", data)
 
 
 def test_names_stay_text_in_a_csv_file(tmp_path):

@@ -34,3 +34,12 @@ def test_only_the_given_files_leftovers_are_removed(tmp_path):
         other.with_name(other.name.replace("b.npy", "a.npy")).touch()
         remove_leftovers([tmp_path / "a.npy"])
     assert [file.name for file in tmp_path.iterdir()] == ["b.npy"]
+
+
+def test_a_live_temporary_file_is_no_leftover(tmp_path):
+    for end in ("npy", "lock"):  # of a process that was killed
+        (tmp_path / f".a.npy.0123abcd.partial.{end}").touch()
+    with atomic_write(tmp_path / "a.npy") as live:
+        live.write_text("new")
+        remove_leftovers([tmp_path / "a.npy"])
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a.npy": "new"}

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.widgets import RectangleSelector
 
-from ardepth.io.atomic import atomic_write
+from ardepth.io.atomic import atomic_write, destination
 from ardepth.solvers.fit import LAM_LIMIT
 from ardepth.viz.explorer import layout, study
 from ardepth.viz.explorer.controls import Controls
@@ -205,10 +205,11 @@ class Explorer:
         self._request(anchors=None, noise=0.0, remove=(), data_weight=None, laplacian_weight=None)
 
     def _save_next(self) -> None:
-        paths = (self.output / f"explorer-{n}.png" for n in itertools.count(1))
+        folder = destination(self.output)
+        paths = (folder / f"explorer-{n}.png" for n in itertools.count(1))
         try:
-            path = next(p for p in paths if not any(self.output.glob(f"{p.name}*")))
+            path = next(p for p in paths if not any(folder.glob(f"{p.name}*")))
             self.save(path)
-            self._note = f"saved {path.resolve()}, with its command in {path.name}.txt"
+            self._note = f"saved {path}, with its command in {path.name}.txt"
         except (OSError, ValueError) as error:
             self._note = f"not saved: {error}"
