@@ -1,15 +1,15 @@
 """Training-free depth completion: a relative prior and sparse depth in, metric depth out."""
 
+import importlib
 from typing import Any
 
+from ardepth.api import complete, fit_response, solve_residual
 from ardepth.batch import complete_batch, complete_stream
-from ardepth.confidence import Uncertainty, uncertainty
-from ardepth.methods import Completion
-from ardepth.pipeline import complete
-from ardepth.residual import Solution, solve_residual
-from ardepth.response import Response, fit_response
-from ardepth.solvers.family import gain, inverse_transform, log_gain, transform
-from ardepth.status import Status
+from ardepth.default.uncertainty import Uncertainty, uncertainty
+from ardepth.problem.status import Status
+from ardepth.response.family import gain, inverse_transform, log_gain, transform
+from ardepth.response.fitted import Response
+from ardepth.response.results import Completion, Solution
 
 __all__ = [
     "Completion",
@@ -31,9 +31,15 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name == "explore":  # on use, so that `import ardepth` does not load matplotlib
-        from ardepth.viz.explorer import explore
+# Imported on use, so that `import ardepth` loads neither matplotlib, pandas nor a file format.
+_ON_USE = {
+    "complete_files": "ardepth.jobs.run",
+    "evaluate": "ardepth.evaluation.runs",
+    "explore": "ardepth.viz.explorer",
+}
 
-        return explore
-    raise AttributeError(f"module 'ardepth' has no attribute {name!r}")
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_USE:
+        raise AttributeError(f"module 'ardepth' has no attribute {name!r}")
+    return getattr(importlib.import_module(_ON_USE[name]), name)

@@ -11,10 +11,10 @@ import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
-from ardepth.compiled import LOADED
-from ardepth.inputs import as_real
-from ardepth.methods import Completion
-from ardepth.pipeline import complete
+from ardepth.api import complete
+from ardepth.problem.checks import as_real
+from ardepth.response.results import Completion
+from ardepth.runtime.compiled import LOADED
 
 CHUNK_PIXELS = 40_000_000  # an accelerator holds at most this many at once: a few GB
 attempt = inspect.unwrap(complete)  # leaves a failure in the status, and does not wait for it

@@ -7,12 +7,12 @@ import numpy as np
 import typer
 from jax import Array
 
-from ardepth import methods
+from ardepth.default import completion as methods
+from ardepth.default.constants import TUNED
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.patterns import MAIN_PATTERNS
-from ardepth.inputs import Reading
-from ardepth.residual import PAPER_WEIGHT
-from ardepth.solvers.constants import TUNED
+from ardepth.paper.completion import PAPER_WEIGHT
+from ardepth.problem.prior import Orientation
 from experiments import harness
 from experiments.accuracy import absrel_table, by_pattern
 
@@ -40,7 +40,7 @@ def predict(changes: dict[str, float], case: Case) -> Array:
     prior, constants = case.prior.values, jax.tree.map(np.float32, TUNED._replace(**changes))
     weights = np.float32(methods.default_data_weight(prior.shape)), np.float32(PAPER_WEIGHT)
     maps = prior, case.sparse, np.ones(prior.shape, bool)
-    reading = Reading.of(case.prior.kind)
+    reading = Orientation.of(case.prior.kind)
     return methods.default(*maps, weights, reading, np.float32(0), False, constants).depth
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import typer
 
 import ardepth
-from ardepth.pipeline import Method
+from ardepth.api import Method
 from experiments import harness
 
 

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 import typer
 
+from ardepth.api import fit_response
 from ardepth.evaluation.frames import Frame, Prior, load_frames
 from ardepth.evaluation.patterns import MAIN_PATTERNS, observe
 from ardepth.evaluation.scenes import SCENES, generate_scene
-from ardepth.response import fit_response
 
 FramesOption = Annotated[Path | None, typer.Option(help="Real frames; else generated scenes.")]
 LdcmOption = Annotated[Path | None, typer.Option(help="A checkout of aigc3d/LDCM; needs PyTorch.")]

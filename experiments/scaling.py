@@ -10,6 +10,7 @@ import numpy as np
 import typer
 
 import ardepth
+from ardepth.api import Method
 from ardepth.cli import run as run_command
 from ardepth.evaluation import metrics, runs
 from ardepth.evaluation.cases import Case
@@ -18,7 +19,6 @@ from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.methods import METHODS
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.evaluation.scoring import scoring_studies
-from ardepth.pipeline import Method
 from ardepth.viz.preview import draw_preview, save_preview
 from experiments import harness
 

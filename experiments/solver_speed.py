@@ -13,10 +13,9 @@ import typer
 from jax import Array
 
 import ardepth
-from ardepth.residual import PAPER_WEIGHT
-from ardepth.solvers.cg import Operator
-from ardepth.solvers.dirichlet import energy_gradient, spread
-from ardepth.solvers.grid import neighbour_sum
+from ardepth.numerics.cg import Operator
+from ardepth.numerics.grid import neighbour_sum
+from ardepth.paper.completion import PAPER_WEIGHT, energy_gradient, spread
 from experiments import harness
 from experiments.sparse_reference import assemble, solve_directly
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 import typer
 
-from ardepth.pipeline import Method
+from ardepth.api import Method
 from experiments import harness
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import typer
 
 import ardepth
+from ardepth.api import Method
 from ardepth.evaluation.frames import Frame, load_frame
 from ardepth.evaluation.metrics import nmed
 from ardepth.evaluation.patterns import observe
 from ardepth.evaluation.scenes import SCENES, generate_scene
 from ardepth.evaluation.simulation import simulate_prior
-from ardepth.pipeline import Method
 from experiments import harness
 
 PATTERNS = ("random100", "random500", "random20000", "lidar", "grid")

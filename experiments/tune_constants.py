@@ -15,12 +15,12 @@ import optax
 import typer
 from jax import Array
 
-from ardepth import methods
+from ardepth.default import completion as methods
+from ardepth.default.constants import Constants
 from ardepth.evaluation.frames import load_frames
 from ardepth.evaluation.patterns import MAIN_PATTERNS, observe
-from ardepth.inputs import Reading
-from ardepth.residual import PAPER_WEIGHT
-from ardepth.solvers.constants import Constants
+from ardepth.paper.completion import PAPER_WEIGHT
+from ardepth.problem.prior import Orientation
 from experiments import harness
 
 CHOICES = ("tolerance", "footprint", "rim")  # little or no gradient would bring these back
@@ -36,7 +36,7 @@ def log_absrel(log_constants: Constants, *maps: Array) -> Array:
     prior, sparse, truth, scored = maps
     k, weight = jax.tree.map(jnp.exp, log_constants), jnp.float32(PAPER_WEIGHT)
     fading = jnp.float32(methods.default_data_weight(prior.shape))
-    shared = prior, sparse, jnp.ones(prior.shape, bool), (fading, weight), Reading.of("auto")
+    shared = prior, sparse, jnp.ones(prior.shape, bool), (fading, weight), Orientation.of("auto")
     depth = methods.default(*shared, 0 * weight, False, k).depth
     return jnp.log(jnp.mean(jnp.abs(depth / jnp.where(scored, truth, 1) - 1), where=scored))
 

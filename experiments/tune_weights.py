@@ -10,7 +10,7 @@ import typer
 from jax import Array
 
 import ardepth
-from ardepth.residual import PAPER_WEIGHT
+from ardepth.paper.completion import PAPER_WEIGHT
 from experiments import harness
 
 

@@ -11,7 +11,7 @@ import typer
 from scipy.optimize import minimize
 
 import ardepth
-from ardepth.confidence import WEIGHTS, error_terms
+from ardepth.default.uncertainty import WEIGHTS, error_terms
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.datasets import find_entries, generated_entries
 from ardepth.evaluation.methods import complete_case

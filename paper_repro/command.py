@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from ardepth import cluster
 from ardepth.cli.evaluate import Clean, Data, Datasets, Focal, Models, Out, Predictions, gather
 from ardepth.evaluation.datasets import Options
 from ardepth.evaluation.exchange import parse_predictions
 from ardepth.evaluation.methods import METHODS
 from ardepth.evaluation.runs import run
+from ardepth.runtime import cluster
 from paper_repro.examples import save_examples
 from paper_repro.results import Results
 from paper_repro.studies import all_studies

@@ -14,7 +14,7 @@ from ardepth.evaluation.frames import known_depth
 from ardepth.evaluation.linearity import held_out_sample, relative_depth, sweep_coordinates
 from ardepth.evaluation.methods import Method, fit
 from ardepth.evaluation.scoring import score
-from ardepth.io.atomic import atomic_write
+from ardepth.runtime.atomic import atomic_write
 from paper_repro.results import ENTRY, Results
 from paper_repro.studies import COORDINATES, linearity
 

@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from ardepth.io.atomic import atomic_write
+from ardepth.runtime.atomic import atomic_write
 from paper_repro import pictures, plots
 from paper_repro.results import Results
 

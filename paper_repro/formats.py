@@ -9,7 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from ardepth.evaluation.rows import write_rows
-from ardepth.io.atomic import atomic_write
+from ardepth.runtime.atomic import atomic_write
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ardepth.cli import run
-from ardepth.io.atomic import atomic_write
+from ardepth.runtime.atomic import atomic_write
 from paper_repro.command import reproduce
 from paper_repro.figures import FIGURES
 from paper_repro.formats import write_text

@@ -14,7 +14,7 @@ from ardepth.evaluation.methods import METHODS
 from ardepth.evaluation.rows import read_rows
 from ardepth.evaluation.runs import UNREAD
 from ardepth.evaluation.scoring import METRICS
-from ardepth.io.checks import reading
+from ardepth.runtime.files import reading
 from paper_repro.studies import QUANTILES
 
 FIXED = ["gmetric", "glog", "gdisp"]

@@ -15,7 +15,7 @@ from ardepth.evaluation.metrics import mae
 from ardepth.evaluation.rows import Row
 from ardepth.evaluation.runs import Study
 from ardepth.evaluation.scoring import score_method, scoring_studies
-from ardepth.provenance import source_fingerprint
+from ardepth.runtime.provenance import source_fingerprint
 
 WEIGHTS = (1e-4, 1e-3, 1e-2)
 COORDINATES = {"depth": 1.0, "log": 0.0, "disparity": -1.0, "adaptive": None}

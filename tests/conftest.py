@@ -5,7 +5,7 @@ from pathlib import Path
 import jax
 import pytest
 
-from ardepth import compiled
+from ardepth.runtime.cache import traces
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
@@ -34,7 +34,7 @@ def samples_dir(frames_dir):
 @pytest.fixture(autouse=True)
 def forget_the_commands_trace_cache(monkeypatch):
     """A command that runs in this process turns it on, and the library's users do not have it."""
-    monkeypatch.setattr(compiled, "trace", compiled.trace)
+    monkeypatch.setattr(traces, "folder", None)
 
 
 @pytest.fixture(scope="module", autouse=True)

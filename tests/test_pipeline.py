@@ -9,10 +9,10 @@ import pytest
 
 import ardepth
 from ardepth import Status
+from ardepth.api import Method
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import observe
 from ardepth.evaluation.scenes import generate_scene
-from ardepth.pipeline import Method
 
 FRAME = generate_scene("outdoor", (60, 81))
 PRIOR = FRAME.priors["simulated"].values

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ardepth
-from ardepth.status import FAILURES
+from ardepth.problem.status import FAILURES
 
 CAUSES = {flag.explain() for flag in FAILURES} - {ardepth.Status.NOT_CONVERGED.explain()}
 

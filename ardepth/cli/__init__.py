@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import typer
 
-from ardepth.cli.cache import enable_compilation_cache
-from ardepth.extras import MissingExtra
+from ardepth.runtime.cache import enable_compilation_cache
+from ardepth.runtime.extras import MissingExtra
 
 COMMANDS = ("demo", "complete", "evaluate", "explore")
 

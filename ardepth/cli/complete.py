@@ -9,13 +9,13 @@ from typing import Annotated, Any
 import typer
 from PIL import Image
 
-from ardepth import cluster
+from ardepth.api import Method
 from ardepth.cli.options import input_options, option
 from ardepth.cli.runner import Outcome, run_plan
 from ardepth.io.plan import Plan, make_plan
 from ardepth.io.sources import Sources
 from ardepth.io.targets import Format, Targets
-from ardepth.pipeline import Method
+from ardepth.runtime import cluster
 
 _OUT, _METHOD = "Output", "Method"
 OutputOption = Annotated[

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from tabulate import tabulate
 
-from ardepth import cluster
 from ardepth.evaluation.aggregates import MACRO, check_some_succeeded, summarise
 from ardepth.evaluation.datasets import DATASETS, Entry, Options, find_entries, generated_entries
 from ardepth.evaluation.datasets.entry import DiodeFocal
@@ -17,7 +16,8 @@ from ardepth.evaluation.prior_sources import with_priors
 from ardepth.evaluation.rows import read_rows, write_rows
 from ardepth.evaluation.runs import Protocol, claim, run, track
 from ardepth.evaluation.scoring import METRICS, scoring_studies
-from ardepth.io.atomic import check_outputs, destination
+from ardepth.runtime import cluster
+from ardepth.runtime.atomic import check_outputs, destination
 
 Data = Annotated[
     Path | None, typer.Option(help="A folder with data sets in it; without it, generated scenes.")

@@ -14,11 +14,11 @@ import typer
 
 from ardepth.cli.options import INPUT_OPTIONS, input_options
 from ardepth.io.arrays import split_key
-from ardepth.io.atomic import check_outputs
 from ardepth.io.calibration import is_typed
 from ardepth.io.loading import load_inputs
 from ardepth.io.maps import read_map
 from ardepth.io.sources import FILES, Sources
+from ardepth.runtime.atomic import check_outputs
 from ardepth.viz.explorer import subject as subjects
 from ardepth.viz.explorer.app import Explorer
 from ardepth.viz.explorer.display import LOOPBACK, choose, show

@@ -13,12 +13,12 @@ from typing import Annotated, Any
 
 import typer
 
-from ardepth.inputs import PriorKind
 from ardepth.io.pictures import Exif
 from ardepth.io.points import Decimal
 from ardepth.io.sources import Sources
 from ardepth.io.units import USUAL_SCALES
 from ardepth.priors import DEFAULT_MODEL, MODELS
+from ardepth.problem.prior import PriorKind
 
 
 def option(panel: str, text: str, *names: str) -> Any:

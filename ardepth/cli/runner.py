@@ -14,10 +14,7 @@ import jax
 import numpy as np
 
 import ardepth
-from ardepth import cluster
 from ardepth.io import results, splatting
-from ardepth.io.atomic import remove_leftovers
-from ardepth.io.checks import FileError
 from ardepth.io.clouds import write_cloud
 from ardepth.io.loading import Inputs, load_inputs
 from ardepth.io.maps import write_map
@@ -25,6 +22,9 @@ from ardepth.io.plan import Job, Plan
 from ardepth.io.records import Record
 from ardepth.io.targets import integer_scale
 from ardepth.priors import DEFAULT_MODEL, Model, Prior, load_model
+from ardepth.runtime import cluster
+from ardepth.runtime.atomic import remove_leftovers
+from ardepth.runtime.files import FileError
 
 T = TypeVar("T")
 WORKERS = min(4, os.cpu_count() or 1)  # threads that read, as many that write, and frames for each

@@ -10,14 +10,14 @@ import numpy as np
 from jax import Array
 from scipy.sparse import coo_array
 
-from ardepth.compiled import bounded_jit
+from ardepth.api import fit_response
 from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.neighbours import nearest_anchors
-from ardepth.response import fit_response
-from ardepth.solvers.cg import conjugate_gradient
-from ardepth.solvers.fusion import materialise
-from ardepth.solvers.grid import Edges, degree, neighbour_sum, shift
-from ardepth.solvers.multigrid import build_levels, v_cycle
+from ardepth.numerics.barrier import materialise
+from ardepth.numerics.cg import conjugate_gradient
+from ardepth.numerics.grid import Edges, degree, neighbour_sum, shift
+from ardepth.numerics.multigrid import build_levels, v_cycle
+from ardepth.runtime.compiled import bounded_jit
 
 KNN_FARTHEST = 1000.0  # metres; without a limit one pixel near zero disparity decides AbsRel
 POISSON_ANCHOR_WEIGHT = 5.0

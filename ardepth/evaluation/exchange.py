@@ -10,9 +10,9 @@ from PIL import Image
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.methods import Method
-from ardepth.io.atomic import atomic_write
-from ardepth.io.checks import FileError
 from ardepth.io.maps import read_map
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.files import FileError
 
 
 def case_path(folder: Path, case: Case, suffix: str) -> Path:

@@ -8,8 +8,8 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ardepth.inputs import PriorKind
-from ardepth.io.checks import Unusable, reading
+from ardepth.problem.prior import PriorKind
+from ardepth.runtime.files import Unusable, reading
 
 
 class Prior(NamedTuple):

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import boxcox
 
-from ardepth.inputs import PriorKind
-from ardepth.response import Response, fit_response
-from ardepth.solvers.curve import Curve
-from ardepth.solvers.family import gain
-from ardepth.status import Status
+from ardepth.api import fit_response
+from ardepth.paper.curve import Curve
+from ardepth.problem.prior import PriorKind
+from ardepth.problem.status import Status
+from ardepth.response.family import gain
+from ardepth.response.fitted import Response
 
 SAMPLE_SIZE = 6000
 BIN_WIDTH = 0.05  # metres of predicted depth

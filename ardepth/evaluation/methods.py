@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ardepth import pipeline
+from ardepth import api
+from ardepth.api import fit_response
 from ardepth.evaluation import baselines
 from ardepth.evaluation.cases import Case
-from ardepth.response import Response, fit_response
+from ardepth.response.fitted import Response
 
 
 class Method(NamedTuple):
@@ -21,8 +22,8 @@ class Method(NamedTuple):
     files: Callable[[str], list[Path]] = lambda frame_name: []
 
 
-def complete_case(case: Case, **options: Any) -> pipeline.Completion:
-    return pipeline.complete(case.prior.values, case.sparse, prior_kind=case.prior.kind, **options)
+def complete_case(case: Case, **options: Any) -> api.Completion:
+    return api.complete(case.prior.values, case.sparse, prior_kind=case.prior.kind, **options)
 
 
 def fit(case: Case, lam: float | None) -> tuple[Response, np.ndarray]:

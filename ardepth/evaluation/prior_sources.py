@@ -15,13 +15,13 @@ from ardepth.evaluation.datasets.entry import check_same_view
 from ardepth.evaluation.frames import Frame, Prior, parse_prior_name
 from ardepth.evaluation.runs import stamp
 from ardepth.evaluation.simulation import simulate_prior
-from ardepth.inputs import PriorKind
-from ardepth.io.atomic import atomic_write
-from ardepth.io.checks import FileError, reading
 from ardepth.io.maps import read_map
 from ardepth.io.resample import resize_prior
 from ardepth.priors import Model, load_model
-from ardepth.provenance import fingerprint
+from ardepth.problem.prior import PriorKind
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.files import FileError, reading
+from ardepth.runtime.provenance import fingerprint
 
 SIMULATED = "simulated"
 LAYOUT = f"{PRIORS_FOLDER}/{{depth,disparity,log}}_prior_<model>/<subset>/<frame>.npy"

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from ardepth.io.atomic import atomic_write
-from ardepth.io.checks import reading
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.files import reading
 
 Row = dict[str, Any]
 TEXT_COLUMNS = ("subset", "frame", "model", "pattern", "method", "coordinate", "error")

@@ -15,13 +15,13 @@ import jax
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from ardepth import cluster
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.datasets import MARKER, Entry
 from ardepth.evaluation.patterns import PAPER_PATTERNS, check_pattern
 from ardepth.evaluation.rows import Row, write_rows
-from ardepth.io.atomic import atomic_write, remove_leftovers
-from ardepth.provenance import fingerprint, versions
+from ardepth.runtime import cluster
+from ardepth.runtime.atomic import atomic_write, remove_leftovers
+from ardepth.runtime.provenance import fingerprint, versions
 
 UNREAD = "(frame not read)"  # stands for the models of a frame that could not be loaded
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from ardepth.io.checks import Unusable, check_size
+from ardepth.runtime.files import Unusable, check_size
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 

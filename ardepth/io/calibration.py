@@ -8,7 +8,7 @@ import numpy as np
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
 from ardepth.io.cameras import Camera
-from ardepth.io.checks import Unusable, read_text, reading
+from ardepth.runtime.files import Unusable, read_text, reading
 
 MATRIX_SUFFIXES = (".txt", ".csv", ".json", ".pincam", *ARRAY_SUFFIXES)
 KITTI_RAW = ("calib_cam_to_cam.txt", "calib_velo_to_cam.txt")

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ardepth.io.atomic import atomic_write
 from ardepth.io.cameras import CHUNK, Camera, transform_points
-from ardepth.io.checks import Unusable, check_size, reading
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.files import Unusable, check_size, reading
 
 GRAZING_ANGLE = np.radians(3)
 LARGEST_STEP = 0.05  # of depth between neighbours, however few pixels the image has

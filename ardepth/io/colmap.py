@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ardepth.extras import require
 from ardepth.io.cameras import Camera, transform_points
-from ardepth.io.checks import Unusable, check_size, reading
+from ardepth.runtime.extras import require
+from ardepth.runtime.files import Unusable, check_size, reading
 
 _PARTS = ("cameras", "images", "points3D", "rigs", "frames")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ardepth.extras import require
-from ardepth.io.checks import Unusable, check_size
+from ardepth.runtime.extras import require
+from ardepth.runtime.files import Unusable, check_size
 
 _TILED, _DEEP_OR_MULTIPART = 0x02, 0x18  # flags in the file's sixth byte
 

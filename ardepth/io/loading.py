@@ -7,10 +7,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from ardepth.inputs import PriorKind, check_same_view
 from ardepth.io.calibration import read_intrinsics, read_kitti_calibration, read_pose
 from ardepth.io.cameras import Camera, Shape
-from ardepth.io.checks import FileError
 from ardepth.io.colmap import View
 from ardepth.io.maps import read_map
 from ardepth.io.measurements import place_view, read_measurements
@@ -18,7 +16,10 @@ from ardepth.io.pictures import read_photo
 from ardepth.io.resample import reduce_measurements, resize_prior, same_aspect
 from ardepth.io.sources import Sources
 from ardepth.priors import DEFAULT_MODEL, Model, Prior, load_model
-from ardepth.solvers.cells import at_centres
+from ardepth.problem.cells import at_centres
+from ardepth.problem.checks import check_same_view
+from ardepth.problem.prior import PriorKind
+from ardepth.runtime.files import FileError
 
 PRIOR_TOLERANCE = 0.02  # in aspect ratio: networks round each side to a multiple of 14 or 32
 TOLERANCE = 0.01

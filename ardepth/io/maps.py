@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from ardepth.extras import require
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
-from ardepth.io.atomic import atomic_write
-from ardepth.io.checks import FileError, Unusable, check_size, reading
 from ardepth.io.exr import read_exr, write_exr
 from ardepth.io.pictures import open_picture, read_picture
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.extras import require
+from ardepth.runtime.files import FileError, Unusable, check_size, reading
 
 FLOAT_ONLY = (".pfm", ".exr")
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, split_key
 from ardepth.io.cameras import Camera, Shape, inside, project_points, rasterise, transform_points
-from ardepth.io.checks import FileError
 from ardepth.io.colmap import View
 from ardepth.io.maps import MAP_SUFFIXES, read_map
 from ardepth.io.points import TABLE_SUFFIXES, read_points
 from ardepth.io.scans import SCAN_SUFFIXES, hidden_points, read_scan
 from ardepth.io.sources import Sources
 from ardepth.io.units import SATURATED
+from ardepth.runtime.files import FileError
 
 SUFFIXES = (*MAP_SUFFIXES, *SCAN_SUFFIXES, *TABLE_SUFFIXES)
 MOST_OUTSIDE = 0.1  # the share of a point list that may miss the image

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ardepth.io.arrays import split_key
-from ardepth.io.checks import FileError
+from ardepth.runtime.files import FileError
 
 # Words that say what a file is, not which frame it belongs to.
 _ROLES = re.compile(

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
-from ardepth.io.checks import TOO_LARGE, Unusable, check_size, reading
+from ardepth.runtime.files import TOO_LARGE, Unusable, check_size, reading
 
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".ppm", ".pgm")
 Exif = Literal["ask", "apply", "ignore"]

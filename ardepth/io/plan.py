@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ardepth.io.arrays import split_key
-from ardepth.io.atomic import check_outputs, destination
 from ardepth.io.calibration import KITTI_RAW, MATRIX_SUFFIXES
-from ardepth.io.checks import FileError
 from ardepth.io.colmap import SparseModel, View, find_model, read_colmap
 from ardepth.io.maps import MAP_SUFFIXES, WRITERS
 from ardepth.io.measurements import SUFFIXES
@@ -15,6 +13,8 @@ from ardepth.io.pairing import Listing, is_many
 from ardepth.io.pictures import PHOTO_SUFFIXES
 from ardepth.io.sources import FILES, Sources
 from ardepth.io.targets import EXTRAS, Targets
+from ardepth.runtime.atomic import check_outputs, destination
+from ardepth.runtime.files import FileError
 
 _MAPS = {
     "prior": MAP_SUFFIXES,

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ardepth.io.checks import Unusable, read_text, reading
+from ardepth.runtime.files import Unusable, read_text, reading
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 Decimal = Literal["auto", "point", "comma"]

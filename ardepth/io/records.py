@@ -9,11 +9,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ardepth.io.atomic import destination
 from ardepth.io.plan import Job, Plan
 from ardepth.io.results import write_json
 from ardepth.io.sources import FILES
-from ardepth.provenance import fingerprint, versions
+from ardepth.runtime.atomic import destination
+from ardepth.runtime.provenance import fingerprint, versions
 
 FOLDER = ".ardepth"
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ardepth.io.atomic import atomic_write
-from ardepth.io.checks import FileError
 from ardepth.io.units import SATURATED, quantise
-from ardepth.pipeline import Completion
-from ardepth.status import Status
+from ardepth.problem.status import Status
+from ardepth.response.results import Completion
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.files import FileError
 
 LISTED = 1000  # rejected measurements whose pixels a report gives
 COARSE = 50  # below this many units, rounding to integers costs over 1 %

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
-from ardepth.io.checks import Unusable, check_size, reading
 from ardepth.io.clouds import read_cloud
+from ardepth.runtime.files import Unusable, check_size, reading
 
 SCAN_SUFFIXES = (".bin", ".ply")
 HIDDEN_RATIO = 1.2  # how much farther than the points around it a hidden point is

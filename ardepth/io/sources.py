@@ -3,12 +3,13 @@
 import dataclasses
 from pathlib import Path
 
-from ardepth.inputs import PriorKind, check_choice
 from ardepth.io.arrays import split_key
 from ardepth.io.calibration import KITTI_RAW, is_typed
 from ardepth.io.pictures import Exif
 from ardepth.io.points import Decimal
 from ardepth.io.units import check_scale
+from ardepth.problem.checks import check_choice
+from ardepth.problem.prior import PriorKind
 
 FILES = ("depth", "prior", "rgb", "confidence", "intrinsics", "calibration", "pose", "extrinsics")
 

@@ -4,12 +4,12 @@ import dataclasses
 from pathlib import Path
 from typing import Literal
 
-from ardepth.inputs import check_choice
-from ardepth.io.checks import FileError
 from ardepth.io.loading import Inputs
 from ardepth.io.maps import check_writable
 from ardepth.io.sources import Sources
 from ardepth.io.units import USUAL_SCALES, check_scale
+from ardepth.problem.checks import check_choice
+from ardepth.runtime.files import FileError
 
 Format = Literal["auto", "npy", "npz", "png", "tif", "pfm", "exr", "3dgs", "dn-splatter"]
 # The files beside the depth map, with the extension that each gets in a folder.

@@ -1,15 +1,17 @@
 """Finds a model's ONNX file, and pairs it with its family's pre- and post-processing."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ardepth.extras import require
-from ardepth.inputs import PriorKind
-from ardepth.io.checks import FileError, Unusable, reading
 from ardepth.priors import depth_anything, moge
-from ardepth.priors.prior import Model, Prior
+from ardepth.problem.prior import Prior, PriorKind
+from ardepth.runtime.extras import require
+from ardepth.runtime.files import FileError, Unusable, reading
+
+Model = Callable[[np.ndarray], Prior]  # takes an (H, W, 3) uint8 RGB photo
 
 
 class Published(NamedTuple):

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ardepth.io.atomic import atomic_write
 from ardepth.io.resample import reduce_measurements
+from ardepth.runtime.atomic import atomic_write
 from ardepth.viz.maps import depth_scale, draw_anchors, draw_depth, draw_image
 
 SIDE = 640  # pixels along a panel's longer side, at most

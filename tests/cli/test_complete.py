@@ -264,7 +264,9 @@ def test_a_folder_goes_on_past_bad_frames_and_redoes_only_what_changed(run):
     np.save("priors/05.npy", 2 * PRIOR)
     os.utime("priors/05.npy", ns=(times.st_atime_ns, times.st_mtime_ns))
     assert "1 written" in run(MANY)
-    assert "0 written" in run("-o missing/../out --depth ./depths --prior", Path("priors").resolve())
+    assert "0 written" in run(
+        "-o missing/../out --depth ./depths --prior", Path("priors").resolve()
+    )
     for change in (
         "--force",
         "--anchor-noise 0.01",

@@ -18,8 +18,8 @@ from ardepth.evaluation.datasets.entry import (
 )
 from ardepth.evaluation.frames import default_intrinsics, known_depth
 from ardepth.io.calibration import read_intrinsics
-from ardepth.io.checks import FileError, read_text, reading
 from ardepth.io.maps import read_map
+from ardepth.runtime.files import FileError, read_text, reading
 
 ADDRESS = "https://github.com/apple/ARKitScenes"
 LAYOUT = (

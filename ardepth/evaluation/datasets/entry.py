@@ -10,9 +10,9 @@ from PIL import Image
 
 from ardepth.evaluation.frames import Frame, known_depth
 from ardepth.io.cameras import Shape
-from ardepth.io.checks import FileError
 from ardepth.io.pictures import read_photo
 from ardepth.io.resample import same_aspect
+from ardepth.runtime.files import FileError
 
 INDOOR_CAP = 10.0  # metres; the paper's limit on ARKitScenes' and iBims-1's truth
 DiodeFocal = Literal["published", "fitted"]

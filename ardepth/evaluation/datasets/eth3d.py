@@ -8,8 +8,8 @@ import numpy as np
 from ardepth.evaluation.datasets.entry import Entry, Options, View, stored
 from ardepth.evaluation.frames import known_depth
 from ardepth.io.cameras import Camera
-from ardepth.io.checks import Unusable, reading
 from ardepth.io.colmap import read_colmap
+from ardepth.runtime.files import Unusable, reading
 
 ADDRESS = "https://www.eth3d.net/datasets"
 LAYOUT = "<scene>/{images/dslr_images,ground_truth_depth/dslr_images,dslr_calibration_jpg}/"

@@ -9,8 +9,8 @@ from scipy.io import loadmat
 from ardepth.evaluation.datasets.entry import INDOOR_CAP, Entry, Options, View, stored
 from ardepth.evaluation.frames import known_depth
 from ardepth.io.calibration import read_intrinsics
-from ardepth.io.checks import reading
 from ardepth.io.maps import read_map
+from ardepth.runtime.files import reading
 
 ADDRESS = "https://www.asg.ed.tum.de/lmf/ibims1/"
 LAYOUT = (

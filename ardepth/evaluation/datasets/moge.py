@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ardepth.evaluation.datasets.entry import Entry, Options, View, stored
-from ardepth.io.checks import FileError, read_text, reading
 from ardepth.io.maps import read_map
+from ardepth.runtime.files import FileError, read_text, reading
 
 ADDRESS = "https://huggingface.co/datasets/Ruicheng/monocular-geometry-evaluation"
 LAYOUT = "<set>/.index.txt and <set>/<instance>/{image.jpg,depth.png,meta.json}"

@@ -7,7 +7,8 @@ from typing import Any
 from jax.typing import ArrayLike
 
 from ardepth.evaluation.frames import Prior
-from ardepth.inputs import PriorKind, check_choice
+from ardepth.problem.checks import check_choice
+from ardepth.problem.prior import PriorKind
 from ardepth.viz.explorer.app import Explorer
 from ardepth.viz.explorer.display import LOOPBACK, Display, choose, show
 from ardepth.viz.explorer.settings import Settings

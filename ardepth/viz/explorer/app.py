@@ -16,8 +16,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.widgets import RectangleSelector
 
-from ardepth.io.atomic import atomic_write, destination
-from ardepth.solvers.fit import LAM_LIMIT
+from ardepth.paper.response import LAM_LIMIT
+from ardepth.runtime.atomic import atomic_write, destination
 from ardepth.viz.explorer import layout, study
 from ardepth.viz.explorer.controls import Controls
 from ardepth.viz.explorer.layers import LayeredFigure

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.widgets import Button, RadioButtons, Slider
 
-from ardepth.residual import PAPER_WEIGHT
-from ardepth.solvers.fit import LAM_LIMIT
+from ardepth.paper.completion import PAPER_WEIGHT
+from ardepth.paper.response import LAM_LIMIT
 from ardepth.viz.explorer import layout
 from ardepth.viz.explorer.plots import space_lam_axis
 from ardepth.viz.explorer.settings import MAX_NOISE, Stage

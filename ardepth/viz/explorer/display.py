@@ -11,7 +11,7 @@ from typing import Any, Literal, cast
 import matplotlib
 from matplotlib.backends import backend_registry
 
-from ardepth.extras import require
+from ardepth.runtime.extras import require
 from ardepth.viz.explorer import layout, study
 from ardepth.viz.explorer.app import Explorer
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ardepth.inputs import as_scalar, check_choice
-from ardepth.solvers.fit import LAM_LIMIT
+from ardepth.paper.response import LAM_LIMIT
+from ardepth.problem.checks import as_scalar, check_choice
 
 Stage = Literal["response", "paper", "default"]
 Box = tuple[int, int, int, int]  # left, top, right, bottom in pixels; the last two are excluded

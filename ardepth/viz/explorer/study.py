@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from ardepth.api import complete, fit_response, solve_residual
 from ardepth.evaluation import linearity
 from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import corrupt, observe
-from ardepth.pipeline import complete
-from ardepth.residual import solve_residual
-from ardepth.response import Response, fit_response
-from ardepth.solvers.fit import LAM_LIMIT
+from ardepth.paper.response import LAM_LIMIT
+from ardepth.response.fitted import Response
 from ardepth.viz.explorer.settings import Settings
 from ardepth.viz.explorer.subject import MEASURED, Subject
 

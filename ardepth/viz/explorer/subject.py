@@ -9,13 +9,14 @@ from zipfile import BadZipFile
 import numpy as np
 from jax.typing import ArrayLike
 
+from ardepth.api import fit_response
 from ardepth.evaluation.frames import Frame, Prior, default_intrinsics, load_frame
 from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.scenes import generate_scene
-from ardepth.inputs import PriorKind, as_maps, check_choice, check_same_view
-from ardepth.io.atomic import atomic_write
-from ardepth.response import fit_response
-from ardepth.solvers.cells import at_centres
+from ardepth.problem.cells import at_centres
+from ardepth.problem.checks import as_maps, check_choice, check_same_view
+from ardepth.problem.prior import PriorKind
+from ardepth.runtime.atomic import atomic_write
 
 UNNAMED = "prior"
 MEASURED = "measured"  # the pattern that takes the caller's own measurements

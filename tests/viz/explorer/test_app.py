@@ -11,10 +11,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import ardepth
+from ardepth.api import Method
 from ardepth.cli.explore import explore as command
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import observe
-from ardepth.pipeline import Method
 from ardepth.viz.explorer.readout import summary
 from ardepth.viz.explorer.study import rehearse
 

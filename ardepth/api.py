@@ -1,0 +1,139 @@
+"""The public calls on one frame, and the checks on their arguments."""
+
+from typing import Literal
+
+import numpy as np
+from jax.typing import ArrayLike
+
+from ardepth.default.completion import default, default_data_weight
+from ardepth.paper.completion import PAPER_WEIGHT, correct, paper
+from ardepth.paper.response import LAM_LIMIT, fit_paper_response
+from ardepth.problem.checks import (
+    as_maps,
+    as_real,
+    as_scalar,
+    check_choice,
+    check_same_view,
+)
+from ardepth.problem.prior import Orientation, PriorKind
+from ardepth.problem.status import raising
+from ardepth.response.fitted import Response
+from ardepth.response.results import Completion, Solution
+
+Method = Literal["default", "paper"]
+
+
+@raising
+def complete(
+    prior: ArrayLike,
+    sparse: ArrayLike,
+    *,
+    method: Method = "default",
+    prior_kind: PriorKind = "auto",
+    valid: ArrayLike | None = None,
+    rgb: ArrayLike | None = None,
+    keep_zeros: bool = False,
+    anchor_noise: ArrayLike | None = None,
+    data_weight: ArrayLike | None = None,
+    laplacian_weight: ArrayLike = PAPER_WEIGHT,
+) -> Completion:
+    """Completes sparse metric depth with a monocular prior. It works under `jit` and `vmap`.
+
+    Args:
+        prior: (H, W) relative depth, disparity or log depth. Non-finite values mean no prediction,
+            and so do exact zeros of a depth or disparity. The paper's method also drops negatives.
+        sparse: measurements in any unit; zero, negative and non-finite values mean none. Either
+            (H, W), or a coarser grid over the same view whose cells are means over their pixels.
+        method: "default", or "paper" for arXiv:2609.36168 unchanged.
+        prior_kind: what the prior holds; "auto" tells depth from disparity by the anchors.
+        valid: (H, W) mask of the pixels to keep.
+        rgb: the (H, W, 3) photo. Only its shape is checked: colour gains under 2%.
+        keep_zeros: zeros of the prior are predictions, as in a map normalised to [0, 1].
+        anchor_noise: the sensor's relative standard deviation, such as 0.01. Measurements are then
+            smoothed instead of returned exactly.
+        data_weight: the Dirichlet solve's correction fades over about 1/√data_weight pixels. By
+            default the method chooses it.
+        laplacian_weight: penalises that correction's curvature.
+
+    Raises:
+        ValueError: on bad arguments and, outside a trace, on a failure. Under a trace a failed
+            frame has `ok` False and no valid pixel.
+    """
+    check_choice("method", method, Method)
+    orientation = Orientation.of(prior_kind)
+    prior, valid = as_maps(valid, prior=prior)
+    sparse = as_real("sparse", sparse, np.float32)
+    check_same_view(np.shape(prior), np.shape(sparse))
+    if rgb is not None and np.shape(rgb) != (*np.shape(prior), 3):
+        raise ValueError(f"rgb must have shape {(*np.shape(prior), 3)}, not {np.shape(rgb)}")
+    if data_weight is None:
+        by_size = default_data_weight(np.shape(prior))
+        data_weight = PAPER_WEIGHT if method == "paper" else by_size
+    weights = as_scalar("data_weight", data_weight), as_scalar("laplacian_weight", laplacian_weight)
+    shared = prior, sparse, valid, weights
+    if method == "default":
+        noise = as_scalar("anchor_noise", 0 if anchor_noise is None else anchor_noise, high=1)
+        return default(*shared, orientation, noise, bool(keep_zeros))
+    if keep_zeros or anchor_noise is not None:
+        raise ValueError("keep_zeros and anchor_noise need the default method, not the paper's")
+    return paper(*shared, orientation)
+
+
+@raising
+def fit_response(
+    prior: ArrayLike,
+    sparse: ArrayLike,
+    valid: ArrayLike | None = None,
+    lam: ArrayLike | None = None,
+    *,
+    prior_kind: PriorKind = "auto",
+) -> Response:
+    """Fits the paper's response to the measurements, by least squares in metric depth.
+
+    The result is monotone and defined on every valid pixel. With two anchors λ is held at 0; with
+    one, or with all at one depth, only a scale is fitted. `status` says so.
+
+    Args:
+        prior: (H, W) relative depth, disparity or log depth.
+        sparse: (H, W) measurements; zero, negative and non-finite values mean none.
+        valid: (H, W) mask of the pixels to use.
+        lam: fixes the coordinate: 1 is depth, 0 log depth, −1 disparity. It is traced.
+        prior_kind: what the prior holds; "auto" tells depth from disparity by the anchors.
+
+    Raises:
+        ValueError: on bad arguments and, outside a trace, on a failure.
+    """
+    lam = None if lam is None else as_scalar("lam", lam, -LAM_LIMIT, LAM_LIMIT)
+    return fit_paper_response(
+        *as_maps(valid, prior=prior, sparse=sparse), lam, Orientation.of(prior_kind)
+    )
+
+
+@raising
+def solve_residual(
+    calibrated: ArrayLike,
+    sparse: ArrayLike,
+    valid: ArrayLike | None = None,
+    data_weight: ArrayLike = PAPER_WEIGHT,
+    laplacian_weight: ArrayLike = PAPER_WEIGHT,
+) -> Solution:
+    """Corrects a metric depth map so that it passes through every measurement.
+
+    The correction r = log depth − log calibrated minimises rᵀLr + data_weight·‖r‖² +
+    laplacian_weight·‖Lr‖² on the graph of valid pixels. A component with no anchor is unchanged.
+
+    Args:
+        calibrated: (H, W) depth; zero, negative and non-finite values mean none.
+        sparse: (H, W) measurements, likewise. One without a calibrated depth is passed through.
+        valid: (H, W) mask of the pixels to keep.
+        data_weight: the correction fades over about 1/√data_weight pixels. It is traced.
+        laplacian_weight: penalises the correction's curvature. It is traced.
+
+    Raises:
+        ValueError: on bad arguments and, outside a trace, on a failure.
+    """
+    return correct(
+        *as_maps(valid, calibrated=calibrated, sparse=sparse),
+        as_scalar("data_weight", data_weight),
+        as_scalar("laplacian_weight", laplacian_weight),
+    )

@@ -1,0 +1,1 @@
+"""Solvers and array tools that know nothing of depth."""

@@ -1,0 +1,116 @@
+"""Stage 2 of the paper: the Dirichlet completion (section 3.3).
+
+The correction r = log depth − log calibrated is fixed on the anchors. With L the Laplacian of the
+valid pixels' 4-neighbour graph, it minimises
+
+    rᵀ L r + λ_data ‖r‖² + λ_lap ‖L r‖²
+
+on the other valid pixels, so there (L + λ_data + λ_lap L²) r = 0.
+"""
+
+from functools import partial
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ardepth.numerics.barrier import materialise
+from ardepth.numerics.cg import Convergence, Operator, conjugate_gradient
+from ardepth.numerics.grid import Edges, neighbour_sum, shift
+from ardepth.numerics.multigrid import build_levels, v_cycle
+from ardepth.paper.response import fit_paper_response
+from ardepth.problem import cells
+from ardepth.problem.checks import positive
+from ardepth.problem.prior import Orientation
+from ardepth.problem.status import Status, flag, succeeded, then
+from ardepth.response.results import Completion, Solution
+from ardepth.runtime.compiled import bounded_jit
+
+PAPER_WEIGHT = 1e-3
+TOLERANCE = 2e-4  # in log depth
+MAX_STEPS = 2000
+
+
+@bounded_jit()
+def paper(
+    prior: Array,
+    sparse: Array,
+    valid: Array,
+    weights: tuple[Array, Array],
+    orientation: Orientation,
+) -> Completion:
+    """The adaptive response, then the Dirichlet solve with `weights` = (λ_data, λ_lap)."""
+    points = cells.at_centres(sparse, prior.shape)
+    response = fit_paper_response(prior, points, valid, None, orientation)
+    calibrated = materialise(lambda: response(prior) * valid)
+    solution = correct(calibrated, points, valid, *weights, response.status)
+    rejected = jnp.zeros(sparse.shape, bool)
+    return Completion(**vars(solution), calibrated=calibrated, response=response, rejected=rejected)
+
+
+@bounded_jit()
+def correct(
+    calibrated: Array,
+    sparse: Array,
+    valid: Array,
+    data_weight: Array,
+    laplacian_weight: Array,
+    status: Array | int = 0,
+) -> Solution:
+    """`solve_residual` on checked arguments, with failures added to an earlier stage's `status`."""
+
+    def boundary_values() -> tuple[Array, Array, Array]:
+        domain = positive(calibrated) & valid
+        anchors = domain & positive(sparse)
+        ratio = jnp.where(anchors, sparse, 1) / jnp.where(anchors, calibrated, 1)
+        return jnp.log(ratio), anchors, domain
+
+    at_anchors, anchors, domain = materialise(boundary_values)
+    residual, convergence = spread(at_anchors, anchors, domain, data_weight, laplacian_weight)
+    status = then(jnp.int32(status), flag(~jnp.any(domain), Status.NO_PRIOR))
+    status = then(status, flag(~convergence.converged, Status.NOT_CONVERGED))
+    measured = positive(sparse) & valid
+    depth = jnp.where(measured, sparse, jnp.where(domain, calibrated, 0) * jnp.exp(residual))
+    known = positive(depth) & succeeded(status)
+    return Solution(jnp.where(known, depth, 0), known, convergence.iterations, status)
+
+
+def energy_gradient(
+    valid: Array, free: Array, data_weight: Array, laplacian_weight: Array
+) -> Operator:
+    """r ↦ (L + λ_data + λ_lap L²) r on the free pixels, for r that is zero outside `valid`."""
+    degree = materialise(lambda valid: neighbour_sum(valid.astype(jnp.uint8)) * valid, valid)
+
+    def laplacian(r: Array) -> Array:
+        return jnp.where(degree > 0, degree * r - neighbour_sum(r), 0)
+
+    def combine(r: Array, lr: Array) -> Array:
+        return jnp.where(free, lr + data_weight * r + laplacian_weight * laplacian(lr), 0)
+
+    return lambda r: materialise(combine, r, materialise(laplacian, r))
+
+
+def spread(
+    residual: Array, anchors: Array, valid: Array, data_weight: Array, laplacian_weight: Array
+) -> tuple[Array, Convergence]:
+    """Extends `residual`, which is zero off the `anchors`, over the `valid` pixels."""
+    free = valid & ~anchors
+    operator = energy_gradient(valid, free, data_weight, laplacian_weight)
+    # The preconditioner leaves out the curvature term, a small change at the paper's weight.
+    levels = build_levels(*materialise(_free_graph, free, anchors, lax.stop_gradient(data_weight)))
+
+    def solve(operator: Operator, rhs: Array) -> tuple[Array, Convergence]:
+        return conjugate_gradient(
+            operator, rhs, partial(v_cycle, levels), tolerance=TOLERANCE, max_steps=MAX_STEPS
+        )
+
+    # Derivatives take one more solve instead of a pass back through the iterations.
+    change, convergence = lax.custom_linear_solve(
+        operator, -operator(residual), solve, symmetric=True, has_aux=True
+    )
+    return jnp.where(free, change, residual), convergence
+
+
+def _free_graph(free: Array, anchors: Array, data_weight: Array) -> tuple[Edges, Array]:
+    """L + λ_data on the free pixels, where an edge to an anchor is a tie to zero."""
+    edges = Edges(free & shift(free, 0, 1), free & shift(free, 1, 0))
+    return edges, free * (data_weight + neighbour_sum(anchors.astype(jnp.uint8)))

@@ -1,0 +1,99 @@
+"""Stage 1 of the paper: the adaptive response (section 3.2).
+
+With T_λ the family of `response.family`, the prior P becomes the depth D that solves
+
+    T_λ(D) = α T_λ(P) + β,      (λ, α, β) = argmin Σ (D(Pᵢ) − dᵢ)²  over the anchors i,
+
+with α > 0 and D defined on every pixel. Below, x is the log prior and the target is depth, both
+relative to their typical values over the anchors.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ardepth.numerics.barrier import materialise
+from ardepth.numerics.levenberg import differentiable, least_squares
+from ardepth.numerics.samples import Samples, condense, extent, weighted_mean
+from ardepth.paper.curve import Curve
+from ardepth.problem.prior import Domain, Orientation, predicted
+from ardepth.problem.status import Status
+from ardepth.response.anchors import gather_anchors
+from ardepth.response.fitted import Response, as_response, oriented
+from ardepth.runtime.compiled import bounded_jit
+
+LAM_LIMIT = 10.0  # the cost has flat valleys along which an unbounded λ runs past ±100
+MARGIN_RANGE = (-50.0, 12.0)
+LEVEL_RANGE = (-20.0, 20.0)
+STARTS = (1.0, 0.0, -1.0)
+
+
+@bounded_jit()
+def fit_paper_response(
+    prior: Array, sparse: Array, valid: Array, lam: Array | None, orientation: Orientation
+) -> Response:
+    """Fits the response to checked arguments, with failures left in the status."""
+    domain: Domain = "finite" if orientation.logarithmic else "positive"
+    known = predicted(prior, domain) & valid
+    anchors = gather_anchors(prior, sparse, known, orientation)
+    x = oriented(anchors.prior, anchors.used, anchors.inverted, domain)
+    ends = oriented(extent(prior, known), jnp.any(anchors.used), anchors.inverted, domain)
+    origin = weighted_mean(x, anchors.used)
+    curve = fit_metric(
+        anchors.samples(
+            x - origin, jnp.where(anchors.used, anchors.depth / anchors.depth_scale, 1)
+        ),
+        jnp.stack([ends.min(), ends.max()]) - origin,
+        lam,
+        fit_lam=anchors.lacks(Status.SCALE_ONLY | Status.FIXED_COORDINATE),
+        fit_slope=anchors.lacks(Status.SCALE_ONLY),
+    )
+    return as_response(curve, origin, jnp.float32(1), anchors, domain)
+
+
+def _metric_residual(theta: Array, samples: Samples, x_range: Array) -> Array:
+    y = Curve.from_parameters(theta, x_range)(samples.x)
+    return jnp.sqrt(samples.weight) * (jnp.exp(jnp.minimum(y, LEVEL_RANGE[1])) - samples.target)
+
+
+def fit_metric(
+    samples: Samples, x_range: Array, lam: Array | None, *, fit_lam: Array, fit_slope: Array
+) -> Curve:
+    """The curve that minimises Σ (D(P) − d)² and is feasible over `x_range`.
+
+    With `lam=None` it fits each coordinate of STARTS, frees λ from there and keeps the best, so it
+    is never worse than they are. `fit_lam=False` holds λ at `lam`, or at 0; `fit_slope=False` also
+    holds D proportional to P.
+    """
+    data = samples, x_range
+    samples, x_range = lax.stop_gradient(data)
+    points = materialise(condense, samples)
+    log_target = jnp.log(jnp.maximum(points.target, 1e-6))
+    slope = jnp.sum(points.weight * points.x * log_target) / jnp.sum(points.weight * points.x**2)
+    slope = jnp.clip(jnp.nan_to_num(slope), 0.01, 100)
+
+    def bounds(lam: Array, lam_is_free: Array, x_range: Array = x_range) -> Array:
+        proportional = jnp.min(lam * x_range)  # the margin at which α = 1
+        widest = jnp.array([(-LAM_LIMIT, LAM_LIMIT), MARGIN_RANGE, LEVEL_RANGE], lam.dtype)
+        lams = jnp.where(lam_is_free, widest[0], lam)
+        return jnp.stack([lams, jnp.where(fit_slope, widest[1], proportional), widest[2]], axis=1)
+
+    def fit_from(lam: Array, phases: int) -> tuple[Array, Array]:
+        def phase(i: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
+            residual = partial(_metric_residual, samples=points, x_range=x_range)
+            return least_squares(residual, best[0], bounds(lam, fit_lam & (i > 0)))
+
+        margin = jnp.log(jnp.maximum(1 / slope + jnp.expm1(jnp.min(lam * x_range)), 0.1 / slope))
+        return lax.fori_loop(0, phases, phase, (jnp.stack([lam, margin, 0 * lam]), 0 * lam))
+
+    if lam is None:
+        starts = jnp.where(fit_lam, jnp.array(STARTS, x_range.dtype), 0)
+        thetas, costs = jax.vmap(lambda start: fit_from(start, 2))(starts)
+        theta = thetas[jnp.argmin(jnp.nan_to_num(costs, nan=jnp.inf))]
+        limits = bounds(theta[0], fit_lam, data[1])
+    else:
+        theta, _ = fit_from(lax.stop_gradient(lam), 1)
+        limits = bounds(lam, jnp.bool_(False), data[1])
+    return Curve.from_parameters(differentiable(_metric_residual, theta, limits, data), data[1])

@@ -1,0 +1,1 @@
+"""What a completion starts from, and what can be said of it."""

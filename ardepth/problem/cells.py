@@ -1,0 +1,58 @@
+"""Measurements on a grid coarser than the image, where each is a mean over its cell."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ardepth.numerics.barrier import materialise
+from ardepth.numerics.lattice import Shape, block_means, enlarge
+
+MATCHING_STEPS = 8
+# A bilinear bump keeps between 1/4 and all of its mean in its cell; this step suits both.
+MATCHING_RELAXATION = 1.5
+
+
+def cell_means(image: Array, valid: Array, grid: Shape) -> tuple[Array, Array]:
+    """Each cell's mean over its `valid` pixels, and whether those are most of the cell."""
+    if image.shape == grid:
+        return image, valid
+    maps = jnp.where(valid, image, 0), valid.astype(image.dtype)
+    total, share = (block_means(a, grid, whole_pixels=True) for a in maps)
+    return total / jnp.maximum(share, 1e-9), share > 0.5
+
+
+def log_cell_means(y: Array, valid: Array, grid: Shape) -> Array:
+    """The log of each cell's mean depth, from log depth y."""
+    if y.shape == grid:
+        return y
+    means, covered = cell_means(jnp.exp(y), valid, grid)
+    return jnp.log(jnp.where(covered, means, 1))
+
+
+def fill_cells(cells: Array, shape: Shape) -> Array:
+    """Each cell's value on all of its pixels."""
+    rows, columns = (np.arange(n) * m // n for n, m in zip(shape, cells.shape, strict=True))
+    return cells if cells.shape == shape else cells[:, columns][rows]
+
+
+def at_centres(cells: Array, shape: Shape) -> Array:
+    """Each cell's value on its central pixel, and zero elsewhere."""
+    if cells.shape == shape:
+        return cells
+    centres = [
+        (2 * np.arange(m) + 1) * n // (2 * m) for n, m in zip(shape, cells.shape, strict=True)
+    ]
+    return jnp.zeros(shape, cells.dtype).at[np.ix_(*centres)].set(cells)
+
+
+def match_cells(y: Array, valid: Array, target: Array, anchors: Array) -> Array:
+    """y, smoothly changed until `log_cell_means` equals `target` on the `anchors` cells."""
+
+    def misfit(y: Array) -> Array:
+        return jnp.where(anchors, target - log_cell_means(y, valid, target.shape), 0)
+
+    def step(_: Array, y: Array) -> Array:
+        return y + enlarge(MATCHING_RELAXATION * materialise(misfit, y), y.shape)
+
+    y = lax.fori_loop(0, MATCHING_STEPS, step, y)
+    return y + fill_cells(misfit(y), y.shape)  # what is left is too small to show as steps

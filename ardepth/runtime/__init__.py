@@ -1,0 +1,1 @@
+"""Compiled programs, their cache, processes and optional dependencies."""

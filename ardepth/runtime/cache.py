@@ -1,0 +1,97 @@
+"""Keeps traced and compiled programs on disk. Commands turn this on; `import ardepth` does not."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import re
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import platformdirs
+
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.provenance import fingerprint, versions
+
+
+def storable(record: Any) -> Any:
+    """Lets a stored program return this named tuple, or this dataclass, which becomes a pytree."""
+    if issubclass(record, tuple):
+        return jax.export.register_namedtuple_serialization(record, serialized_name=record.__name__)
+    return jax.export.register_pytree_node_serialization(
+        jax.tree_util.register_dataclass(record),
+        serialized_name=record.__name__,
+        serialize_auxdata=lambda static: json.dumps(static).encode(),
+        deserialize_auxdata=lambda stored: tuple(json.loads(stored)),
+    )
+
+
+@dataclasses.dataclass
+class TraceCache:
+    """Calls a function while its program is traced, from `folder` if there is one."""
+
+    folder: Path | None = None
+
+    def __call__(self, function: Callable, *args: Any, **kwargs: Any) -> Any:
+        if self.folder is None:
+            return function(*args, **kwargs)
+        return stored_trace(self.folder, function, *args, **kwargs)
+
+
+traces = TraceCache()
+
+
+def enable_compilation_cache() -> None:
+    """Keeps compiled code in the user's cache folder, or in JAX_COMPILATION_CACHE_DIR if set."""
+    with contextlib.suppress(OSError):  # a read-only home only costs the compile time
+        folder = Path(
+            jax.config.values["jax_compilation_cache_dir"] or platformdirs.user_cache_dir("ardepth")
+        )
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # private: it holds executables
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        traces.folder = folder / "traces"
+        warnings.showwarning = partial(_drop_damaged_code, folder, warnings.showwarning)
+
+
+def _drop_damaged_code(folder: Path, show: Callable, message: Any, *details: Any) -> None:
+    """JAX warns of a damaged entry and compiles again, but stores nothing while it is there."""
+    damaged = re.match(r"Error reading persistent compilation cache .*? '(\w+)'", str(message))
+    if not damaged:
+        return show(message, *details)
+    with contextlib.suppress(OSError):
+        for file in folder.glob(f"{damaged[1]}-*"):
+            file.unlink()
+
+
+def stored_trace(folder: Path, function: Callable, *args: Any, **kwargs: Any) -> Any:
+    """`function(*args, **kwargs)` under a trace, from its exported program if `folder` has that.
+
+    JAX's own cache finds compiled code by the traced program, and tracing takes seconds.
+    """
+    leaves, structure = jax.tree.flatten((args, kwargs))
+    traced = [leaf if isinstance(leaf, jax.core.Tracer) else None for leaf in leaves]
+    signature = [
+        leaf if t is None else jax.typeof(t) for leaf, t in zip(leaves, traced, strict=True)
+    ]
+    name = function.__module__, function.__qualname__
+    path = folder / fingerprint(name, structure, signature, versions(), jax.config.values)
+
+    def flat(*given: Any) -> Any:
+        filled = (leaf if t is None else t for leaf, t in zip(leaves, given, strict=True))
+        args, kwargs = jax.tree.unflatten(structure, filled)
+        return function(*args, **kwargs)
+
+    stored = b""  # a checksum, then the program
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+    program = bytearray(stored[32:])
+    if hashlib.sha256(program).digest() != stored[:32]:
+        program = jax.export.export(jax.jit(flat))(*traced).serialize()
+        with contextlib.suppress(OSError, ValueError), atomic_write(path) as temporary:
+            temporary.write_bytes(hashlib.sha256(program).digest() + program)
+    return jax.export.deserialize(program).call(*traced)

@@ -1,1 +1,0 @@
-"""The numerical core: pure JAX, with no input checks, I/O or plotting."""
