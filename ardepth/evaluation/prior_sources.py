@@ -1,5 +1,6 @@
 """Gives frames their priors: from files beside the data, or from a model, computed once."""
 
+import contextlib
 import dataclasses
 import hashlib
 from collections.abc import Callable, Sequence
@@ -12,14 +13,15 @@ import numpy as np
 
 from ardepth.evaluation.datasets import PRIORS_FOLDER, Entry
 from ardepth.evaluation.datasets.entry import check_same_view
+from ardepth.evaluation.fingerprints import code_fingerprint
 from ardepth.evaluation.frames import Frame, Prior, parse_prior_name
-from ardepth.evaluation.runs import stamp
 from ardepth.evaluation.simulation import simulate_prior
 from ardepth.io.maps import read_map
 from ardepth.io.resample import resize_prior
-from ardepth.priors import Model, load_model
+from ardepth.priors import MODELS, Model, load_model
 from ardepth.problem.prior import PriorKind
 from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError, reading
 from ardepth.runtime.provenance import fingerprint
 
@@ -99,10 +101,27 @@ def _computed(model: str, cache: Path) -> Source:
         return Source(
             model, lambda frame: Prior(simulate_prior(frame.depth), "depth"), lambda _: ()
         )
-    files = (Path(model),) if Path(model).is_file() else ()
-    name = Path(model).stem if files else model
-    folder = cache / f"{quote(name, safe='')}-{fingerprint([*map(stamp, files)])[:8]}"
-    return Source(name, partial(_predict, load_model(model), folder), lambda _: files)
+    predict, files = load_model(model), _weights(model)
+    name = model if model in MODELS else Path(model).stem
+    identity = fingerprint(code_fingerprint(load_model), model in MODELS, [*map(_digest, files)])
+    folder = cache / f"{quote(name, safe='')}-{identity[:12]}"
+    return Source(name, partial(_predict, predict, folder), lambda _: files)
+
+
+def _weights(model: str) -> tuple[Path, ...]:
+    """The files of a model that has been loaded. A large one keeps its tensors in a second file."""
+    if published := MODELS.get(model):
+        hub = require("huggingface_hub", "priors")
+        model = hub.try_to_load_from_cache(published.repository, published.file)
+    path = Path(model)
+    return tuple(
+        sorted(f for f in path.parent.iterdir() if f.name.startswith(path.name) and f.is_file())
+    )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _predict(model: Model, folder: Path, frame: Frame) -> Prior:
@@ -110,9 +129,11 @@ def _predict(model: Model, folder: Path, frame: Frame) -> Prior:
         raise FileError(frame.name, "has no photo for the model")
     photo = hashlib.sha256(repr(frame.rgb.shape).encode() + frame.rgb.tobytes()).hexdigest()
     path = folder / f"{photo}.npz"
-    if not path.exists():
-        values, kind = model(frame.rgb)
-        with atomic_write(path) as temporary:
-            np.savez(temporary, values=values, kind=kind)
-    with reading(path, "a cached prior"), np.load(path) as arrays:
+    # An entry that is missing or damaged is computed.
+    with contextlib.suppress(FileError), reading(path, "a prior"), path.open("rb") as file:
+        arrays = dict(np.load(file))
         return Prior(arrays["values"], arrays["kind"].item())
+    values, kind = model(frame.rgb)
+    with atomic_write(path) as temporary:
+        np.savez(temporary, values=values, kind=kind)
+    return Prior(values, kind)

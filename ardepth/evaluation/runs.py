@@ -17,6 +17,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.datasets import MARKER, Entry
+from ardepth.evaluation.fingerprints import code_fingerprint, stamp
 from ardepth.evaluation.patterns import PAPER_PATTERNS, check_pattern
 from ardepth.evaluation.rows import Row, write_rows
 from ardepth.runtime import cluster
@@ -58,6 +59,7 @@ def run(
     The processes of a cluster share the frames. It returns True in the one that wrote the tables.
     """
     protocol = protocol or Protocol()
+    studies = [s._replace(settings=code_fingerprint(s.measure, s.settings)) for s in studies]
     claim(out)
     mine = cluster.share(entries)
     remove_leftovers(_record_path(out, entry) for entry in mine)
@@ -98,11 +100,6 @@ def track(items: Sequence[T], description: str) -> Iterable[T]:
             yield item
             if not console.is_terminal and done % -(-len(items) // 20) == 0:
                 console.print(f"{description}: {done}/{len(items)} frames")
-
-
-def stamp(path: Path) -> tuple[str, int, int] | None:
-    """Tells whether a file has changed, without reading it."""
-    return (path.name, path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def _update(entry: Entry, studies: Sequence[Study], out: Path, protocol: Protocol) -> bool:

@@ -88,18 +88,18 @@ def test_eth3d(tmp_path):
     assert lens(found["ETH3D/kicker_DSC_0002"])[0] == 5
 
 
-@pytest.mark.parametrize("packaging", ["mat", "raw"])
+@pytest.mark.parametrize("packaging", ["mat", "raw", "both"])
 def test_ibims(tmp_path, packaging):
     depth = np.tile([2.0, 3, 4, 12, 0, 5], (4, 1))
     masks = {name: np.ones((4, 6), np.uint8) for name in ("mask_invalid", "mask_transp")}
     masks["mask_invalid"][:, 0] = masks["mask_transp"][:, 1] = 0
-    if packaging == "mat":
+    if packaging != "raw":
         folder = tmp_path / "ibims1_core_mat/ibims1_core_mat"
         folder.mkdir(parents=True)
         calib = np.array([[550, 0, 0], [0, 560, 0], [3.5, 2.5, 1]])
         data = {"rgb": photo(4, 6), "depth": depth, "calib": calib, **masks}
         savemat(folder / "lab_01.mat", {"data": data})
-    else:
+    if packaging != "mat":
         codes = np.round(depth * 65535 / 50).astype(np.uint16)
         for part, values in {"rgb": photo(4, 6), "depth": codes, **masks}.items():
             put(tmp_path / "ibims1_core_raw" / part / "lab_01.png", values)

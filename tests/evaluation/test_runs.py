@@ -3,6 +3,7 @@
 import csv
 import json
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,15 +31,16 @@ def data(tmp_path):
 
 def scored_frames(data, factor=1.1, protocol=None):
     """Runs one method, and returns the frames that it was called on."""
-    called = set()
+    log = data.parent / "calls.log"
+    log.write_text("")
 
     def predict(case):
-        called.add(case.frame.name)
+        log.write_text(f"{log.read_text()} {case.frame.name}")
         return factor * case.truth
 
-    studies = scoring_studies({"scaled": Method(predict, str(factor))})
+    studies = scoring_studies({"scaled": Method(predict)})
     run(find_entries(data), studies, data.parent / "out", protocol)
-    return sorted(called)
+    return sorted(set(log.read_text().split()))
 
 
 def scores(folder):
@@ -115,19 +117,35 @@ def test_priors_from_files_beside_the_data(data, tmp_path):
     assert (rows["error"] != "").tolist() == [False] * 5 + [True]
 
 
-def test_a_model_runs_once_for_each_photo(data, tmp_path, monkeypatch):
-    photos = []
+def test_a_model_runs_once_for_each_photo_until_it_changes(data, tmp_path, monkeypatch):
+    weights, log = tmp_path / "net.onnx", tmp_path / "calls.log"
 
-    def model(rgb):
-        photos.append(rgb)
-        return FRAMES[0].depth, "depth"
+    def loader(power):
+        def load_model(name):
+            def model(rgb):
+                log.write_text(log.read_text() + "x")
+                return FRAMES[0].depth ** power + len(Path(name).read_text()) - 1, "depth"
 
-    monkeypatch.setattr(prior_sources, "load_model", lambda name: model)
-    for pattern in ("grid", "random100"):
-        evaluate(tmp_path / "out", data, models=["net"], methods=["glog"], patterns=[pattern])
-    assert len(photos) == 3
-    assert scores(tmp_path / "out").query("model == 'net'")["absrel"].iloc[0] < 1e-5
+            return model
+
+        return load_model
+
+    def calls_and_error(power=1, pattern="random100"):
+        log.write_text("")
+        monkeypatch.setattr(prior_sources, "load_model", loader(power))
+        options = {"models": [str(weights)], "methods": ["glog"], "patterns": [pattern]}
+        evaluate(tmp_path / "out", data, **options)
+        rows = scores(tmp_path / "out").query("model == 'net' and pattern == @pattern")
+        return len(log.read_text()), rows["absrel"].iloc[0] > 1e-4
+
+    weights.write_text("a")
+    assert calls_and_error() == (3, False)
     assert "net" in json.loads((tmp_path / "out/run.json").read_text())["subsets"]["room"]
+    next(tmp_path.glob("out/priors/*/*.npz")).write_text("damaged")
+    assert calls_and_error(pattern="random20") == (1, False)
+    assert calls_and_error(power=2, pattern="lidar") == (3, False)  # other pre-processing
+    weights.write_text("abc")
+    assert calls_and_error() == (3, True)
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ def find_entries(
     for folder in _folders(Path(root).resolve(), _DEPTH):
         for name, entries in found.items():
             entries += DATASETS[name].find(folder, options or Options())
+    if "ibims" in found:  # its two archives hold the same frames
+        found["ibims"] = ibims.once_each(found["ibims"])
     missing = [name for name, entries in found.items() if not entries]
     if missing and (names or len(missing) == len(found)):
         raise ValueError("\n  ".join([f"{root}: found none of", *map(describe, missing)]))

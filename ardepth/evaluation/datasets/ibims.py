@@ -33,6 +33,12 @@ def find(folder: Path, options: Options) -> list[Entry]:
     return entries
 
 
+def once_each(entries: list[Entry]) -> list[Entry]:
+    """Without the PNGs of frames that also have a MATLAB file, whose depth is not rounded."""
+    exact = {entry.name for entry in entries if entry.files[0].suffix == ".mat"}
+    return [e for e in entries if e.files[0].suffix == ".mat" or e.name not in exact]
+
+
 def _read_mat(path: Path) -> View:
     with reading(path, "an iBims-1 MATLAB file"):
         data = loadmat(path)["data"][0, 0]
