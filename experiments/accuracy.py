@@ -14,7 +14,8 @@ from ardepth.evaluation.methods import METHODS
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.rows import Row, read_rows
-from ardepth.evaluation.runs import Protocol, Study, run
+from ardepth.evaluation.runs import Protocol, run
+from ardepth.evaluation.scoring import Study
 from experiments import harness
 
 Predict = Callable[[Case], ArrayLike]

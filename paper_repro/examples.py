@@ -12,7 +12,8 @@ from ardepth.evaluation.cases import Case
 from ardepth.evaluation.datasets import Entry
 from ardepth.evaluation.frames import known_depth
 from ardepth.evaluation.linearity import held_out_sample, relative_depth, sweep_coordinates
-from ardepth.evaluation.methods import Method, fit
+from ardepth.evaluation.methods import Contender, fit
+from ardepth.evaluation.rows import file_versions
 from ardepth.evaluation.scoring import score
 from ardepth.runtime.atomic import atomic_write
 from paper_repro.results import ENTRY, Results
@@ -22,7 +23,7 @@ NAMES = ("figure_2", "figure_3", "figure_5")
 
 
 def save_examples(
-    results: Results, entries: Sequence[Entry], methods: Mapping[str, Method]
+    results: Results, entries: Sequence[Entry], methods: Mapping[str, Contender]
 ) -> None:
     """Writes `examples/<name>.npz` for each of NAMES that has a case."""
     errors = results.linearity.set_index([*ENTRY, "coordinate"])["mae"].unstack()
@@ -43,7 +44,9 @@ def save_examples(
             case = Case(by_name[f"{subset}/{frame}"].load(), model, pattern)
             title = f"{case.frame.name}, prior {model}, {pattern} case"
             with atomic_write(path) as temporary:
-                np.savez_compressed(temporary, title=title, truth=case.truth, **measure(case))
+                np.savez_compressed(
+                    temporary, title=title, **file_versions(), truth=case.truth, **measure(case)
+                )
 
 
 def _at_rank(values: pd.Series, rank: float) -> tuple[str, ...] | None:
@@ -67,7 +70,7 @@ def _scatter(case: Case) -> dict[str, Any]:
     }
 
 
-def _maps(methods: Mapping[str, Method], case: Case) -> dict[str, Any]:
+def _maps(methods: Mapping[str, Contender], case: Case) -> dict[str, Any]:
     depths, scores = {}, []
     for name, method in methods.items():
         with contextlib.suppress(ValueError):  # the tables count it

@@ -69,7 +69,7 @@ def as_latex(table: Table) -> str:
 
 
 def write_table(table: Table, folder: Path) -> None:
-    write_rows(folder / f"{table.name}.csv", lambda: table.numbers.to_dict("records"))
+    write_rows(folder / f"{table.name}.csv", table.numbers.to_dict("records"))
     write_text(folder / f"{table.name}.md", as_markdown(table))
     write_text(folder / f"{table.name}.tex", as_latex(table))
 

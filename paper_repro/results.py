@@ -11,8 +11,8 @@ import pandas as pd
 
 from ardepth.evaluation.aggregates import MACRO, check_some_succeeded, summarise
 from ardepth.evaluation.methods import METHODS
+from ardepth.evaluation.records import UNREAD
 from ardepth.evaluation.rows import read_rows
-from ardepth.evaluation.runs import UNREAD
 from ardepth.evaluation.scoring import METRICS
 from ardepth.runtime.files import reading
 from paper_repro.studies import QUANTILES

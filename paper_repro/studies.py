@@ -3,41 +3,35 @@
 import itertools
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.linearity import held_out_sample, median_path, pearson, trend_error
-from ardepth.evaluation.methods import Method, fit, paper_with
+from ardepth.evaluation.methods import Contender, fit, paper_with
 from ardepth.evaluation.metrics import mae
 from ardepth.evaluation.rows import Row
-from ardepth.evaluation.runs import Study
-from ardepth.evaluation.scoring import score_method, scoring_studies
-from ardepth.runtime.provenance import source_fingerprint
+from ardepth.evaluation.scoring import Study, score_method, scoring_studies
 
 WEIGHTS = (1e-4, 1e-3, 1e-2)
 COORDINATES = {"depth": 1.0, "log": 0.0, "disparity": -1.0, "adaptive": None}
 QUANTILES = [f"q{i + 0.5}" for i in range(100)]  # each stands for 1% of a frame's pixels
 
 
-def all_studies(methods: Mapping[str, Method]) -> list[Study]:
-    code = source_fingerprint([Path(__file__)])
+def all_studies(methods: Mapping[str, Contender]) -> list[Study]:
     sweep = [
         {"data_weight": data, "laplacian_weight": laplacian}
         for data, laplacian in itertools.product(WEIGHTS, WEIGHTS)
     ]
     return [
         *scoring_studies(methods),
-        *(Study("sweep", w, partial(score_method, paper_with(**w)), code) for w in sweep),
+        *(Study("sweep", w, partial(score_method, paper_with(**w))) for w in sweep),
         *(
-            Study(
-                "linearity", {"coordinate": name}, partial(linearity, lam), code, patterns=("grid",)
-            )
+            Study("linearity", {"coordinate": name}, partial(linearity, lam), patterns=("grid",))
             for name, lam in COORDINATES.items()
         ),
-        Study("support", {}, lambda case: support(case.frame.depth), code, patterns=("grid",)),
+        Study("support", {}, lambda case: support(case.frame.depth), patterns=("grid",)),
     ]
 
 

@@ -62,7 +62,7 @@ def gather(
     # A file that is there may be a link to the data. Saved priors and models are never written.
     present = (file for level in ("*", "*/*", "inputs/*/*/*") for file in place.glob(level))
     written = {destination(f) for f in present if f.suffix not in (".npy", ".onnx")}
-    check_outputs(written, (file for entry in entries for file in entry.files))
+    check_outputs(written, (f for e in entries for f in e.files))
     return entries
 
 
@@ -120,7 +120,7 @@ def _report(out: Path) -> None:
     summaries = {metric: summarise(rows, metric) for metric in METRICS}
     write_rows(
         out / "summary.csv",
-        lambda: (
+        (
             {"metric": metric} | row
             for metric, summary in summaries.items()
             for row in summary.reset_index().to_dict("records")

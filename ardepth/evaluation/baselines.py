@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.sparse import coo_array
+from scipy.spatial import KDTree
 
 from ardepth.api import fit_response
-from ardepth.evaluation.frames import Prior
-from ardepth.evaluation.neighbours import nearest_anchors
+from ardepth.evaluation.frames import Prior, oriented
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.cg import conjugate_gradient
 from ardepth.numerics.grid import Edges, degree, neighbour_sum, shift
@@ -32,7 +32,7 @@ def global_affine(prior: Prior, sparse: np.ndarray, lam: int) -> np.ndarray:
     """
     if lam not in (1, 0, -1):
         raise ValueError(f"lam must be 1, 0 or -1, not {lam}")
-    anchors, depths = _anchors(prior, sparse)
+    prior, anchors, depths = anchored(prior, sparse)
     predicted = prior.predicted()
     forward, back = (np.log, np.exp) if lam == 0 else (lambda x: x**lam,) * 2
     x = forward(np.where(predicted, prior.as_depth(), np.float32(1)))
@@ -51,14 +51,19 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
     Anchors weigh 1/distance² and are kept. Where they share one prior value the result is their
     mean, in place of the original's random jitter. A disparity that is not positive gives no depth.
     """
-    anchors, depths = _anchors(prior, sparse)
+    prior, anchors, depths = anchored(prior, sparse)
     disparity = prior.as_disparity().ravel()
     q, y = disparity[anchors], (1 / depths).astype(np.float32)
     depth = np.zeros(sparse.size, np.float32)
     wanted = prior.predicted()
     wanted.flat[anchors] = False
-    for pixels, nearest, squared in nearest_anchors(anchors, wanted, count):
-        weight = 1 / np.maximum(squared, np.float32(0.5))
+    # On a grid many anchors are equally far. The size of the leaves decides those ties.
+    tree = KDTree(np.transpose(np.unravel_index(anchors, sparse.shape)), leafsize=16)
+    ranks = range(1, min(count, anchors.size) + 1)
+    for pixels in np.array_split(np.flatnonzero(wanted), sparse.size // 2**18 + 1):
+        places = np.transpose(np.unravel_index(pixels, sparse.shape))
+        distance, nearest = (a.T for a in tree.query(places, ranks, workers=-1))
+        weight = distance.astype(np.float32) ** -2
         weight /= weight.sum(0)
         near_q, near_y = q[nearest], y[nearest]
         origin = near_q[0].copy()  # so that equal priors have a variance of exactly 0
@@ -85,7 +90,7 @@ def lwlr(
     Anchors weigh a Gaussian whose σ is `bandwidth` × the longer side, and the shift has a unit
     ridge. A node at which every weight underflows keeps the global fit.
     """
-    anchors, depths = _anchors(prior, sparse)
+    prior, anchors, depths = anchored(prior, sparse)
     aligned = _aligned_depth(prior, sparse)
     a = aligned.ravel()[anchors].astype(np.float64)
     sigma = bandwidth * max(sparse.shape)
@@ -111,7 +116,7 @@ def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
 
     LDCM runs plain CG over a pyramid and stops when it stalls; this solves the same system fully.
     """
-    anchors, depths = _anchors(prior, sparse)
+    prior, anchors, depths = anchored(prior, sparse)
     measured = np.zeros(sparse.shape, np.float32)
     measured.flat[anchors] = depths
     depth, converged = _integrate(np.maximum(_aligned_depth(prior, sparse), 0), measured)
@@ -143,14 +148,15 @@ def _integrate(aligned: Array, measured: Array) -> tuple[Array, Array]:
     return jnp.exp(jnp.clip(guide + r, -10, 10)), convergence.converged
 
 
-def _anchors(prior: Prior, sparse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The flat indices of the measurements that have a prediction, and their depths."""
+def anchored(prior: Prior, sparse: np.ndarray) -> tuple[Prior, np.ndarray, np.ndarray]:
+    """The prior with a definite kind, the flat indices of the measurements on it, their depths."""
     if sparse.ndim != 2 or prior.values.shape != sparse.shape:
         raise ValueError(f"the prior is {prior.values.shape}, but sparse is {sparse.shape}")
+    prior = oriented(prior, sparse)
     anchors = np.flatnonzero((sparse > 0) & (sparse < np.inf) & prior.predicted())
     if not anchors.size:
         raise ValueError("there is no anchor: no measurement lies on a valid pixel of the prior")
-    return anchors, sparse.ravel()[anchors].astype(np.float64)
+    return prior, anchors, sparse.ravel()[anchors].astype(np.float64)
 
 
 def _aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
@@ -159,7 +165,7 @@ def _aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     A disparity's shift is unknown, so its reciprocal is no depth prior. It is first aligned as a
     disparity, in metric least squares. What has no depth, such as sky, is put farthest.
     """
-    anchors, depths = _anchors(prior, sparse)
+    prior, anchors, depths = anchored(prior, sparse)
     relative = prior.as_depth()
     if prior.kind == "disparity":
         relative = np.asarray(fit_response(relative, sparse, lam=-1, prior_kind="depth")(relative))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ardepth.evaluation.frames import Frame, Prior
+from ardepth.evaluation.frames import Frame, Prior, oriented
 from ardepth.evaluation.metrics import normals
 from ardepth.evaluation.patterns import Observation, observe
 
@@ -41,13 +41,7 @@ class Case:
 
     @cached_property
     def prior(self) -> Prior:
-        """With a definite kind: where the source names none, the anchors tell the direction."""
-        prior = self.frame.priors[self.model]
-        if prior.kind != "auto":
-            return prior
-        values, depths = prior.values[self.sparse > 0], self.sparse[self.sparse > 0]
-        rises = (np.argsort(np.argsort(depths)) - (depths.size - 1) / 2) @ np.log(values) >= 0
-        return prior._replace(kind="depth" if rises else "disparity")
+        return oriented(self.frame.priors[self.model], self.sparse)
 
     @property
     def labels(self) -> dict[str, str]:

@@ -9,7 +9,8 @@ from PIL import Image
 
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.frames import Frame
-from ardepth.evaluation.methods import Method
+from ardepth.evaluation.methods import Contender
+from ardepth.evaluation.rows import file_versions
 from ardepth.io.maps import read_map
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.files import FileError
@@ -32,13 +33,14 @@ def export_inputs(frame: Frame, folder: Path, patterns: Sequence[str], seed: int
                 K=frame.intrinsics,
                 prior=prior.values,
                 prior_kind=prior.kind,
+                **file_versions(),
             )
     if frame.rgb is not None:
         with atomic_write(folder / frame.name / "rgb.png") as path:
             Image.fromarray(frame.rgb).save(path, compress_level=1)
 
 
-def from_folder(folder: Path) -> Method:
+def from_folder(folder: Path) -> Contender:
     """Predictions in metres, laid out like the exported inputs but as .npy files."""
     if next(folder.glob("*/*/*.npy"), None) is None:
         raise FileError(folder, "holds no <subset>/<frame>/<pattern>.<model>.npy")
@@ -49,12 +51,12 @@ def from_folder(folder: Path) -> Method:
             raise FileError(path, f"holds {depth.dtype}, not floating-point metres")
         return depth
 
-    return Method(predict, "files", lambda name: sorted((folder / name).glob("*.npy")))
+    return Contender(predict, lambda name: sorted((folder / name).glob("*.npy")))
 
 
-def parse_predictions(options: Sequence[str], taken: Collection[str]) -> dict[str, Method]:
+def parse_predictions(options: Sequence[str], taken: Collection[str]) -> dict[str, Contender]:
     """The methods of some NAME=FOLDER options."""
-    methods: dict[str, Method] = {}
+    methods: dict[str, Contender] = {}
     for option in options:
         name, _, folder = option.partition("=")
         if not (name and folder):

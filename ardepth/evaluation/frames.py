@@ -64,6 +64,16 @@ def known_depth(depth: np.ndarray, cap: float = np.inf) -> np.ndarray:
     return np.where((depth > 0) & (depth <= cap) & np.isfinite(depth), depth, 0).astype(np.float32)
 
 
+def oriented(prior: Prior, sparse: np.ndarray) -> Prior:
+    """`prior` with a definite kind: where it names none, the measurements tell the direction."""
+    prior = Prior(*prior)
+    if prior.kind != "auto":
+        return prior
+    both = (known_depth(sparse) > 0) & prior.predicted()
+    ranks = np.argsort(np.argsort(sparse[both])) - (np.count_nonzero(both) - 1) / 2
+    return prior._replace(kind="depth" if ranks @ np.log(prior.values[both]) >= 0 else "disparity")
+
+
 def parse_prior_name(name: str) -> tuple[str, PriorKind] | None:
     """The model and the kind in `<kind>_prior_<model>`."""
     match = re.fullmatch(r"(depth|disparity|log)_prior_(.+)", name, re.DOTALL)

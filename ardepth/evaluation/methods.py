@@ -14,12 +14,11 @@ from ardepth.evaluation.cases import Case
 from ardepth.response.fitted import Response
 
 
-class Method(NamedTuple):
-    """Something that is scored. Its saved rows are reused while `settings` and `files` stay."""
+class Contender(NamedTuple):
+    """Something that is scored."""
 
     predict: Callable[[Case], ArrayLike]
-    settings: str = ""
-    files: Callable[[str], list[Path]] = lambda frame_name: []
+    files: Callable[[str], list[Path]] = lambda frame_name: []  # that it reads, by frame
 
 
 def complete_case(case: Case, **options: Any) -> api.Completion:
@@ -36,24 +35,24 @@ def fit(case: Case, lam: float | None) -> tuple[Response, np.ndarray]:
     return response, np.asarray(response(prior))
 
 
-def paper_with(**weights: float) -> Method:
+def paper_with(**weights: float) -> Contender:
     """The paper's method with other weights in its solve."""
-    return Method(lambda case: complete_case(case, method="paper", **weights).depth, repr(weights))
+    return Contender(lambda case: complete_case(case, method="paper", **weights).depth)
 
 
-def _baseline(function: Callable[..., np.ndarray], **options: int) -> Method:
-    return Method(lambda case: function(case.prior, case.sparse, **options))
+def _baseline(function: Callable[..., np.ndarray], **options: int) -> Contender:
+    return Contender(lambda case: function(case.prior, case.sparse, **options))
 
 
-METHODS: dict[str, Method] = {
+METHODS: dict[str, Contender] = {
     "gmetric": _baseline(baselines.global_affine, lam=1),
     "glog": _baseline(baselines.global_affine, lam=0),
     "gdisp": _baseline(baselines.global_affine, lam=-1),
-    "fixed_disparity": Method(lambda case: fit(case, -1)[1]),
-    "response": Method(lambda case: fit(case, None)[1]),
+    "fixed_disparity": Contender(lambda case: fit(case, -1)[1]),
+    "response": Contender(lambda case: fit(case, None)[1]),
     "knn": _baseline(baselines.knn),
     "lwlr": _baseline(baselines.lwlr),
     "poisson": _baseline(baselines.poisson),
     "paper": paper_with(),
-    "default": Method(lambda case: complete_case(case).depth),
+    "default": Contender(lambda case: complete_case(case).depth),
 }

@@ -1,23 +1,20 @@
 """Gives frames their priors: from files beside the data, or from a model, computed once."""
 
 import contextlib
-import dataclasses
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import quote
 
 import numpy as np
 
 from ardepth.evaluation.datasets import PRIORS_FOLDER, Entry
-from ardepth.evaluation.datasets.entry import check_same_view
+from ardepth.evaluation.datasets.entry import Source, resized
 from ardepth.evaluation.fingerprints import code_fingerprint
 from ardepth.evaluation.frames import Frame, Prior, parse_prior_name
 from ardepth.evaluation.simulation import simulate_prior
 from ardepth.io.maps import read_map
-from ardepth.io.resample import resize_prior
 from ardepth.priors import MODELS, Model, load_model
 from ardepth.problem.prior import PriorKind
 from ardepth.runtime.atomic import atomic_write
@@ -27,14 +24,6 @@ from ardepth.runtime.provenance import fingerprint
 
 SIMULATED = "simulated"
 LAYOUT = f"{PRIORS_FOLDER}/{{depth,disparity,log}}_prior_<model>/<subset>/<frame>.npy"
-
-
-class Source(NamedTuple):
-    """Where one model's priors come from."""
-
-    name: str
-    predict: Callable[[Frame], Prior]
-    files: Callable[[str], tuple[Path, ...]]  # by frame name
 
 
 def with_priors(
@@ -49,63 +38,45 @@ def with_priors(
     folders = {f: _saved(f) for f in sorted(root.glob(f"{PRIORS_FOLDER}/[!.]*/"))} if root else {}
     extended = []
     for entry in entries:
-        sources = [
-            source for f, source in folders.items() if (f / entry.subset).is_dir()
-        ] + computed
-        if not (sources or entry.has_priors):
+        saved = [source for folder, source in folders.items() if (folder / entry.subset).is_dir()]
+        if not (saved or computed or entry.has_priors):
             raise ValueError(
                 f"{entry.subset} has no priors: name a model with --model, or save them as {LAYOUT}"
             )
-        names = [source.name for source in sources]
-        notes = [entry.note, f"priors added: {', '.join(names)}" if names else ""]
-        extended.append(
-            entry._replace(
-                load=partial(_load, entry, sources),
-                files=sum((source.files(entry.name) for source in sources), entry.files),
-                note="; ".join(filter(None, notes)),
-            )
-        )
+        sources = (*entry.sources, *saved, *computed)
+        added = sources and f"priors added: {', '.join(source.model for source in sources)}"
+        note = "; ".join(part for part in (entry.note, added) if part)
+        extended.append(entry._replace(sources=sources, note=note))
     return extended
-
-
-def _load(entry: Entry, sources: Sequence[Source]) -> Frame:
-    frame = entry.load()
-    priors, lost = dict(frame.priors), {}
-    for source in sources:
-        if source.name in priors:
-            raise ValueError(f"{frame.name} has two priors named {source.name}")
-        try:
-            priors[source.name] = source.predict(frame)
-        except FileError as error:  # it fails that prior's cases, and no other's
-            lost[source.name] = str(error)
-    return dataclasses.replace(frame, priors=priors, lost_priors=lost)
 
 
 def _saved(folder: Path) -> Source:
     if not (parsed := parse_prior_name(folder.name)):
         raise FileError(folder, f"does not say what its priors hold: the layout is {LAYOUT}")
     model, kind = parsed
-    return Source(model, partial(_read, folder, kind), lambda name: (folder / f"{name}.npy",))
+    read = partial(_read, folder, kind)
+    return Source(model, read, lambda name: (folder / f"{name}.npy",), code_fingerprint(read))
 
 
 def _read(folder: Path, kind: PriorKind, frame: Frame) -> Prior:
     path = folder / f"{frame.name}.npy"
     prior = Prior(read_map(path).astype(np.float32), kind)
-    check_same_view(path, prior.values.shape, frame.depth.shape)
     values = np.where(prior.predicted(), prior.values, np.float32("nan"))
-    return Prior(resize_prior(values, frame.depth.shape), kind)
+    return Prior(resized(path, values, frame.depth.shape), kind)
 
 
 def _computed(model: str, cache: Path) -> Source:
     if model == SIMULATED:
-        return Source(
-            model, lambda frame: Prior(simulate_prior(frame.depth), "depth"), lambda _: ()
-        )
+        return Source(model, _simulate, identity=code_fingerprint(_simulate))
     predict, files = load_model(model), _weights(model)
     name = model if model in MODELS else Path(model).stem
     identity = fingerprint(code_fingerprint(load_model), model in MODELS, [*map(_digest, files)])
     folder = cache / f"{quote(name, safe='')}-{identity[:12]}"
-    return Source(name, partial(_predict, predict, folder), lambda _: files)
+    return Source(name, partial(_predict, predict, folder), identity=identity)
+
+
+def _simulate(frame: Frame) -> Prior:
+    return Prior(simulate_prior(frame.depth), "depth")
 
 
 def _weights(model: str) -> tuple[Path, ...]:

@@ -2,36 +2,55 @@
 
 import csv
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ardepth.runtime.atomic import atomic_write
-from ardepth.runtime.files import reading
+from ardepth.runtime.files import Unusable, reading
+from ardepth.runtime.provenance import versions
 
 Row = dict[str, Any]
-TEXT_COLUMNS = ("subset", "frame", "model", "pattern", "method", "coordinate", "error")
+TEXT_COLUMNS = (
+    "subset",
+    "frame",
+    "model",
+    "pattern",
+    "method",
+    "coordinate",
+    "error",
+    "ardepth_version",
+)
+FORMAT = 2
 _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")  # these get an apostrophe in front
 
 
-def write_rows(path: Path, rows: Callable[[], Iterable[Row]]) -> None:
-    """Goes through `rows()` twice, first for the columns, so that no table is held in memory."""
-    columns = {column: None for row in rows() for column in row}
+def file_versions() -> Row:
+    """What every file of results says about its origin. Files without it have format 1."""
+    return {"format_version": FORMAT, "ardepth_version": versions()["ardepth"]}
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    marks = file_versions()
+    rows = [row | {key: row.get(key, value) for key, value in marks.items()} for row in rows]
+    columns = [*{column: None for row in rows for column in row if column not in marks}, *marks]
     with (
         atomic_write(path) as temporary,
         temporary.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column, "")) for column in columns] for row in rows())
+        writer.writerows([_cell(row.get(column, "")) for column in columns] for row in rows)
 
 
 def read_rows(path: Path) -> pd.DataFrame:
     """A table of rows. Its TEXT_COLUMNS are categories, in the order of their first appearance."""
     with reading(path, "a table of rows"):
-        columns = pd.read_csv(path, nrows=0).columns
+        columns = (head := pd.read_csv(path, nrows=1)).columns
+        if "format_version" in columns and (head["format_version"] > FORMAT).any():
+            raise Unusable("was written by a later version of ardepth: upgrade to read it")
         text = [column for column in columns if column in TEXT_COLUMNS]
         table = pd.read_csv(
             path,

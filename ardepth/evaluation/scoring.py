@@ -1,19 +1,31 @@
 """Scores any method on any case."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.frames import known_depth
-from ardepth.evaluation.methods import Method
+from ardepth.evaluation.methods import Contender
 from ardepth.evaluation.metrics import absrel, angles_between, mae, normals
 from ardepth.evaluation.rows import Row
-from ardepth.evaluation.runs import Study
 
 METRICS = ("absrel", "mae", "nmed", "nmean")
+
+
+class Study(NamedTuple):
+    """One row for each case, in `<table>.csv`. If `measure` raises, the row holds the error."""
+
+    table: str
+    labels: Mapping[str, str | float]  # tell it from the table's other studies
+    measure: Callable[[Case], Row]
+    files: Callable[[str], list[Path]] = lambda frame_name: []
+    patterns: tuple[str, ...] = ()  # in place of the protocol's
+    settings: str = ""  # `run` puts the fingerprint of `measure` here
 
 
 def score(depth: ArrayLike, case: Case) -> Row:
@@ -36,15 +48,13 @@ def score(depth: ArrayLike, case: Case) -> Row:
     }
 
 
-def scoring_studies(methods: Mapping[str, Method]) -> list[Study]:
+def scoring_studies(methods: Mapping[str, Contender]) -> list[Study]:
     """What `runs.run` needs to score `methods`, into the table "scores"."""
     return [
-        Study(
-            "scores", {"method": name}, partial(score_method, method), method.settings, method.files
-        )
+        Study("scores", {"method": name}, partial(score_method, method), method.files)
         for name, method in methods.items()
     ]
 
 
-def score_method(method: Method, case: Case) -> Row:
+def score_method(method: Contender, case: Case) -> Row:
     return score(method.predict(case), case)

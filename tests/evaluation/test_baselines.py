@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from scipy import sparse as sp
 from scipy.sparse.linalg import spsolve
-from scipy.spatial.distance import cdist
 
+from ardepth import priors
 from ardepth.evaluation import baselines
 from ardepth.evaluation.frames import Prior, load_frame
 from ardepth.evaluation.metrics import absrel
-from ardepth.evaluation.neighbours import nearest_anchors
 from ardepth.evaluation.patterns import PAPER_PATTERNS, observe, random_points
 from ardepth.evaluation.scenes import generate_scene
 
@@ -21,19 +20,10 @@ KNOWN = SPARSE > 0
 ALL = [baselines.knn, baselines.lwlr, baselines.poisson]
 
 
-@pytest.mark.parametrize("count", [1, 3, 12, 60, 1500])
-def test_neighbours_equal_a_brute_force_search(count):
-    shape = (190, 183)  # more than one batch of tiles, and not a whole number of them
-    anchors = np.sort(np.random.default_rng(count).choice(60 * 183, count, replace=False))
-    points = np.argwhere(np.ones(shape))
-    seen = np.zeros(len(points), bool)
-    for pixels, nearest, squared in nearest_anchors(anchors, np.ones(shape, bool), 5):
-        seen[pixels] = True
-        distances = cdist(points[pixels[::7]], points[anchors], "sqeuclidean")
-        np.testing.assert_allclose(squared.T[::7], np.sort(distances)[:, :5], rtol=1e-6)
-        chosen = np.take_along_axis(distances, nearest.T[::7], 1)
-        np.testing.assert_allclose(squared.T[::7], chosen, rtol=1e-6)
-    assert seen.all()
+@pytest.mark.parametrize("method", ALL)
+def test_a_models_prior_works_even_without_a_kind(method):
+    expected = method(Prior(1 / PRIOR.values, "disparity"), SPARSE)
+    np.testing.assert_array_equal(method(priors.Prior(1 / PRIOR.values, "auto"), SPARSE), expected)
 
 
 def test_knn_is_a_weighted_line_through_five_neighbours():

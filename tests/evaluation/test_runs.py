@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from ardepth.cli.evaluate import evaluate
-from ardepth.evaluation import prior_sources, runs
+from ardepth.evaluation import prior_sources, scoring
 from ardepth.evaluation.datasets import find_entries, generated_entries
-from ardepth.evaluation.methods import Method
+from ardepth.evaluation.methods import Contender
+from ardepth.evaluation.records import UNREAD
 from ardepth.evaluation.rows import read_rows, write_rows
-from ardepth.evaluation.runs import UNREAD, Protocol, run
+from ardepth.evaluation.runs import Protocol, run
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.evaluation.scoring import scoring_studies
 
@@ -38,7 +39,7 @@ def scored_frames(data, factor=1.1, protocol=None):
         log.write_text(f"{log.read_text()} {case.frame.name}")
         return factor * case.truth
 
-    studies = scoring_studies({"scaled": Method(predict)})
+    studies = scoring_studies({"scaled": Contender(predict)})
     run(find_entries(data), studies, data.parent / "out", protocol)
     return sorted(set(log.read_text().split()))
 
@@ -57,8 +58,7 @@ def test_rows_are_reused_only_while_nothing_changed(data, monkeypatch):
     assert scored_frames(data, 1.2) == ["room/1"]
     next((data.parent / "out/rows").iterdir()).write_text('{"cut')
     assert len(scored_frames(data, 1.2)) == 1
-    newer = runs.versions() | {"code": "edited"}
-    monkeypatch.setattr(runs, "versions", lambda: newer)
+    monkeypatch.setattr(scoring, "mae", lambda *maps: 0.0)
     assert scored_frames(data, 1.2) == everything
     assert scored_frames(data, 1.2, Protocol(seed=1)) == everything
 
@@ -78,7 +78,7 @@ def test_a_failure_is_counted_and_harms_no_other_row(data, tmp_path, capsys):
 
 
 def test_memory_does_not_grow_with_the_number_of_frames(tmp_path):
-    studies, peaks = scoring_studies({"truth": Method(lambda case: case.truth)}), []
+    studies, peaks = scoring_studies({"truth": Contender(lambda case: case.truth)}), []
     for count in (1, 1, 5):
         tracemalloc.start()
         run(generated_entries(count, (120, 160)), studies, tmp_path / str(len(peaks)))
@@ -177,7 +177,7 @@ def test_results_never_go_over_the_data(data, tmp_path):
 
 def test_names_stay_text_in_a_csv_file(tmp_path):
     names = ["=1+1", "+a", "-a", "@a", "'a", "007", "NA", 'a,"b"\nc', "é", ""]
-    write_rows(tmp_path / "t.csv", lambda: ({"frame": name, "lam": -1.5} for name in names))
+    write_rows(tmp_path / "t.csv", ({"frame": name, "lam": -1.5} for name in names))
     with (tmp_path / "t.csv").open(encoding="utf-8", newline="") as file:
         assert not any(row[0].startswith(tuple("=+-@")) for row in csv.reader(file))
     table = read_rows(tmp_path / "t.csv")

@@ -3,9 +3,9 @@ import pytest
 from scipy.special import boxcox
 
 from ardepth.evaluation.frames import default_intrinsics
-from ardepth.evaluation.raycast import box, cast, ellipsoid, plane
 from ardepth.evaluation.scenes import SCENES, generate_scene
 from ardepth.evaluation.simulation import simulate_prior
+from ardepth.synthetic.raycast import box, cast, ellipsoid, plane
 
 
 def test_cast_points_lie_on_their_shapes():

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ardepth.evaluation.methods import METHODS
 from ardepth.evaluation.scenes import generate_scene
 from paper_repro.command import reproduce
 from paper_repro.figures import FIGURES
@@ -143,7 +144,9 @@ def test_the_latex_tables_compile(out, tmp_path):
     subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, check=True)
 
 
-def test_a_killed_run_resumes(data, out, tmp_path):
+def test_a_killed_run_resumes(data, out, tmp_path, monkeypatch):
+    for name in ("default", "poisson"):  # as in LIGHT_RUN
+        monkeypatch.setitem(METHODS, name, METHODS["glog"])
     with start(data, tmp_path) as process:
         while len(list(tmp_path.glob("rows/[!.]*"))) < 2 and process.poll() is None:
             time.sleep(0.005)
@@ -180,3 +183,12 @@ def test_refreshing_the_docs_takes_scenes_from_the_generated_run(out, tmp_path):
     assert page.read_text("utf-8") == f"before\n<!-- real table_1 -->\n{table}<!-- end -->\nafter\n"
     copied = {p.stem for p in tmp_path.glob("figures/*") if p.read_bytes() == b"generated"}
     assert copied == {"figure_2", "figure_3", "figure_5"}
+
+
+def test_a_folder_of_format_1_still_draws(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "old")
+    reproduce(folder, stage="draw")
+    assert {path.stem for path in folder.glob("figures/*.png")} == set(FIGURES)
+    saved = [float(r["absrel"]) for r in read_csv(folder / "scores.csv") if r["method"] == "knn"]
+    row = next(r for r in read_csv(folder / "tables/table_1.csv") if r["method"] == "knn")
+    assert float(row["p50"]) == pytest.approx(np.median(saved)) and row["format_version"] == "2"

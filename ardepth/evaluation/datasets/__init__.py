@@ -1,14 +1,15 @@
 """Finds the data sets under a folder. A loader is a module with ADDRESS, LAYOUT and `find`."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from ardepth.evaluation.datasets import archives, arkit, diode, eth3d, ibims, moge, tanks
 from ardepth.evaluation.datasets.entry import Entry, Options
-from ardepth.evaluation.datasets.generated import generated_entries
-
-__all__ = ["DATASETS", "Entry", "Options", "describe", "find_entries", "generated_entries"]
+from ardepth.evaluation.frames import Frame, Prior
+from ardepth.evaluation.scenes import SCENES, generate_scene
 
 DATASETS = {
     "diode": diode,
@@ -22,6 +23,28 @@ DATASETS = {
 PRIORS_FOLDER = "priors"
 MARKER = ".ardepth"  # in every folder that an evaluation writes, whose files are not frames
 _DEPTH = 4
+# Real networks stray from their nominal coordinate by an amount that changes with the image.
+OFFSETS = (-1.0, 0.5, 0.0, 1.0, -0.5)
+
+
+def generated_entries(count: int = 5, size: tuple[int, int] = (240, 320)) -> list[Entry]:
+    """`count` scenes of each kind, each with a simulated depth prior and a simulated disparity."""
+    note = f"generated at {size[0]}×{size[1]}, with simulated priors"
+    return [
+        Entry(f"simulated_{kind}/{seed:04d}", partial(_generate, kind, size, seed), (), note, True)
+        for kind in SCENES
+        for seed in range(count)
+    ]
+
+
+def _generate(kind: str, size: tuple[int, int], seed: int) -> Frame:
+    offset = OFFSETS[seed % len(OFFSETS)]
+    frame, other = (generate_scene(kind, size, seed=seed, lam=lam + offset) for lam in (1, -1))
+    priors = {
+        "simulated_depth": frame.priors["simulated"],
+        "simulated_disparity": Prior(other.priors["simulated"].as_disparity(), "disparity"),
+    }
+    return dataclasses.replace(frame, priors=priors)
 
 
 def describe(name: str) -> str:

@@ -7,18 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ardepth.evaluation.datasets.entry import (
-    INDOOR_CAP,
-    Entry,
-    Options,
-    View,
-    photo_at,
-    pinhole,
-    stored,
-)
-from ardepth.evaluation.frames import default_intrinsics, known_depth
+from ardepth.evaluation.datasets.entry import INDOOR_CAP, Entry, Options, frame_of, pinhole, resized
+from ardepth.evaluation.frames import Frame, default_intrinsics, known_depth
 from ardepth.io.calibration import read_intrinsics
 from ardepth.io.maps import read_map
+from ardepth.io.pictures import read_photo
 from ardepth.runtime.files import FileError, read_text, reading
 
 ADDRESS = "https://github.com/apple/ARKitScenes"
@@ -52,7 +45,7 @@ def find(folder: Path, options: Options) -> list[Entry]:
             if cameras:  # their timestamps can be a millisecond off
                 files += (cameras[np.abs(times - _timestamp(depth)).argmin()],)
             read = partial(_read, skies.get(video.name), *files)
-            entries.append(stored(f"ARKit/{depth.stem}", read, (*files, path), note))
+            entries.append(Entry(f"ARKit/{depth.stem}", read, (*files, path), note))
     return entries
 
 
@@ -61,7 +54,7 @@ def _timestamp(path: Path) -> float:
         return float(path.stem.rpartition("_")[2])
 
 
-def _read(sky: str | None, depth_file: Path, photo: Path, camera: Path | None = None) -> View:
+def _read(sky: str | None, depth_file: Path, photo: Path, camera: Path | None = None) -> Frame:
     if sky not in ANTICLOCKWISE_TURNS:
         raise FileError(depth_file, f"its sky_direction in metadata.csv is {sky!r}")
     codes = read_map(depth_file)
@@ -70,7 +63,7 @@ def _read(sky: str | None, depth_file: Path, photo: Path, camera: Path | None = 
         for new, old in zip(SHAPE, codes.shape, strict=True)
     )
     depth = known_depth(codes[np.ix_(*nearest)] / 1000, INDOOR_CAP)
-    rgb = photo_at(photo, SHAPE)
+    rgb = resized(photo, read_photo(photo, "ignore"), SHAPE)
     intrinsics = (
         read_intrinsics(camera).resized(SHAPE).matrix if camera else default_intrinsics(SHAPE)
     )
@@ -78,4 +71,4 @@ def _read(sky: str | None, depth_file: Path, photo: Path, camera: Path | None = 
         (fx, _, cx), (_, fy, cy), _ = intrinsics
         intrinsics = pinhole(fy, fx, cy, depth.shape[1] - 1 - cx)
         depth, rgb = np.rot90(depth), np.rot90(rgb)
-    return View(np.ascontiguousarray(depth), intrinsics, np.ascontiguousarray(rgb))
+    return frame_of(np.ascontiguousarray(depth), intrinsics, np.ascontiguousarray(rgb))

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ardepth.evaluation.datasets.entry import Entry, Options, View, pinhole, stored
-from ardepth.evaluation.frames import known_depth
+from ardepth.evaluation.datasets.entry import Entry, Options, frame_of, pinhole
+from ardepth.evaluation.frames import Frame, known_depth
 from ardepth.io.cameras import Camera
 from ardepth.io.maps import read_map
 
@@ -27,15 +27,15 @@ def find(folder: Path, options: Options) -> list[Entry]:
     for depth in sorted(folder.glob("scene_*/scan_*/[!.]*_depth.npy")):
         view = depth.name.removesuffix("_depth.npy")
         files = depth, depth.with_name(f"{view}_depth_mask.npy"), depth.with_name(f"{view}.png")
-        entries.append(stored(f"DIODE-in/{view}", partial(_read, options, *files), files, note))
+        entries.append(Entry(f"DIODE-in/{view}", partial(_read, options, *files), files, note))
     return entries
 
 
-def _read(options: Options, depth_file: Path, mask_file: Path, photo: Path) -> View:
+def _read(options: Options, depth_file: Path, mask_file: Path, photo: Path) -> Frame:
     depth = known_depth(read_map(depth_file)) * (read_map(mask_file) > 0)
     if options.diode_clean:  # OMNI-DC's rule; the neighbours of a hole go too
         depth *= depth >= 0.1
         above, below = ndimage.maximum_filter(depth, 3), ndimage.minimum_filter(depth, 3)
         depth *= np.maximum(above - depth, depth - below) <= 0.05 * depth
     camera = Camera(pinhole(*FOCAL_LENGTHS[options.diode_focal], 512, 384), (768, 1024))
-    return View(depth, camera.resized(depth.shape).matrix, photo)
+    return frame_of(depth, camera.resized(depth.shape).matrix, photo)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ardepth.evaluation.datasets.entry import Entry, Options, View, stored
-from ardepth.evaluation.frames import known_depth
+from ardepth.evaluation.datasets.entry import Entry, Options, frame_of
+from ardepth.evaluation.frames import Frame, known_depth
 from ardepth.io.cameras import Camera
 from ardepth.io.colmap import read_colmap
 from ardepth.runtime.files import Unusable, reading
@@ -24,11 +24,11 @@ def find(folder: Path, options: Options) -> list[Entry]:
         model, photo = folder / "dslr_calibration_jpg", folder / "images/dslr_images" / depth.name
         files = depth, photo, model / "cameras.txt", model / "images.txt"
         name = f"ETH3D/{folder.name}_{depth.stem}"
-        entries.append(stored(name, partial(_read, depth, photo, model), files, NOTE))
+        entries.append(Entry(name, partial(_read, depth, photo, model), files, NOTE))
     return entries
 
 
-def _read(depth_file: Path, photo: Path, model: Path) -> View:
+def _read(depth_file: Path, photo: Path, model: Path) -> Frame:
     with reading(depth_file, "raw float32 depth"):  # despite its name
         camera = _cameras(model).get(depth_file.name)
         if camera is None or camera.shape is None:
@@ -42,7 +42,7 @@ def _read(depth_file: Path, photo: Path, model: Path) -> View:
         for a in (depth, depth > 0)
     )
     intrinsics = Camera(camera.matrix, depth.shape).resized((rows, columns)).matrix
-    return View(total / np.maximum(count, 1), intrinsics, photo)
+    return frame_of(total / np.maximum(count, 1), intrinsics, photo)
 
 
 @lru_cache(maxsize=1)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
-from ardepth.evaluation.datasets.entry import INDOOR_CAP, Entry, Options, View, stored
-from ardepth.evaluation.frames import known_depth
+from ardepth.evaluation.datasets.entry import INDOOR_CAP, Entry, Options, frame_of
+from ardepth.evaluation.frames import Frame, known_depth
 from ardepth.io.calibration import read_intrinsics
 from ardepth.io.maps import read_map
 from ardepth.runtime.files import reading
@@ -24,12 +24,12 @@ _MAPS = ("depth", "mask_invalid", "mask_transp")  # non-zero means usable, despi
 def find(folder: Path, options: Options) -> list[Entry]:
     if folder.name == "ibims1_core_mat":
         paths = sorted(folder.glob("[!.]*.mat"))
-        return [stored(f"iBims/{p.stem}", partial(_read_mat, p), (p,), NOTE) for p in paths]
+        return [Entry(f"iBims/{p.stem}", partial(_read_mat, p), (p,), NOTE) for p in paths]
     entries = []
     for mask in sorted(folder.glob("mask_transp/[!.]*.png")):
         maps = (folder / part / mask.name for part in _MAPS)
         files = folder / "rgb" / mask.name, folder / "calib" / f"{mask.stem}.txt", *maps
-        entries.append(stored(f"iBims/{mask.stem}", partial(_read_raw, *files), files, NOTE))
+        entries.append(Entry(f"iBims/{mask.stem}", partial(_read_raw, *files), files, NOTE))
     return entries
 
 
@@ -39,20 +39,20 @@ def once_each(entries: list[Entry]) -> list[Entry]:
     return [e for e in entries if e.files[0].suffix == ".mat" or e.name not in exact]
 
 
-def _read_mat(path: Path) -> View:
+def _read_mat(path: Path) -> Frame:
     with reading(path, "an iBims-1 MATLAB file"):
         data = loadmat(path)["data"][0, 0]
         return _view(data["rgb"], data["calib"].T, *(data[part] for part in _MAPS))
 
 
-def _read_raw(photo: Path, calibration: Path, *maps: Path) -> View:
+def _read_raw(photo: Path, calibration: Path, *maps: Path) -> Frame:
     codes, *masks = map(read_map, maps)
     return _view(photo, read_intrinsics(calibration).matrix, codes * (50 / 65535), *masks)
 
 
 def _view(
     photo: Path | np.ndarray, one_based: np.ndarray, depth: np.ndarray, *masks: np.ndarray
-) -> View:
+) -> Frame:
     intrinsics = one_based.astype(float)
     intrinsics[:2, 2] -= 1
-    return View(known_depth(depth, INDOOR_CAP) * np.all(masks, axis=0), intrinsics, photo)
+    return frame_of(known_depth(depth, INDOOR_CAP) * np.all(masks, axis=0), intrinsics, photo)

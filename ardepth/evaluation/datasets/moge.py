@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ardepth.evaluation.datasets.entry import Entry, Options, View, stored
+from ardepth.evaluation.datasets.entry import Entry, Options, frame_of
+from ardepth.evaluation.frames import Frame
 from ardepth.io.maps import read_map
 from ardepth.runtime.files import FileError, read_text, reading
 
@@ -23,11 +24,11 @@ def find(folder: Path, options: Options) -> list[Entry]:
     for instance in instances:
         files = tuple(folder / instance / name for name in ("depth.png", "meta.json", "image.jpg"))
         name = f"MoGe-{folder.name}/{'_'.join(Path(instance).parts)}"
-        entries.append(stored(name, partial(_read, *files), files, "MoGe's packaging, as stored"))
+        entries.append(Entry(name, partial(_read, *files), files, "MoGe's packaging, as stored"))
     return entries
 
 
-def _read(depth_file: Path, meta: Path, photo: Path) -> View:
+def _read(depth_file: Path, meta: Path, photo: Path) -> Frame:
     depth = read_map(depth_file)
     if depth.dtype.kind != "f":
         raise FileError(depth_file, "has lost the text fields near and far, which decode it")
@@ -35,4 +36,4 @@ def _read(depth_file: Path, meta: Path, photo: Path) -> View:
         normalised = np.array(json.loads(read_text(meta))["intrinsics"], float)
         intrinsics = np.diag([*depth.shape[::-1], 1]) @ normalised
     intrinsics[:2, 2] -= 0.5
-    return View(depth, intrinsics, photo)
+    return frame_of(depth, intrinsics, photo)

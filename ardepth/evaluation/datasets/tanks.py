@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ardepth.evaluation.datasets.entry import Entry, Options, View, stored
+from ardepth.evaluation.datasets.entry import Entry, Options, frame_of
+from ardepth.evaluation.frames import Frame
 from ardepth.io.calibration import read_intrinsics
 from ardepth.io.cameras import Camera, project_points, transform_points
 from ardepth.io.clouds import read_cloud
@@ -52,14 +53,14 @@ def find(folder: Path, options: Options) -> list[Entry]:
         if record[1] >= 0:  # -1 marks a photo that was not registered
             read = partial(_read, scan, to_scan @ record[3:].reshape(4, 4), intrinsics, photo)
             files = photo, scan, log, alignment, lens
-            entries.append(stored(f"{scene}/{photo.stem}", read, files, NOTE))
+            entries.append(Entry(f"{scene}/{photo.stem}", read, files, NOTE))
     return entries
 
 
 _scan = lru_cache(maxsize=1)(read_cloud)
 
 
-def _read(scan: Path, camera_to_scan: np.ndarray, intrinsics: np.ndarray, photo: Path) -> View:
+def _read(scan: Path, camera_to_scan: np.ndarray, intrinsics: np.ndarray, photo: Path) -> Frame:
     with reading(photo, "an image"), open_picture(photo) as image:
         full = image.height, image.width
     shape = full[0] // 2, full[1] // 2
@@ -73,4 +74,4 @@ def _read(scan: Path, camera_to_scan: np.ndarray, intrinsics: np.ndarray, photo:
     depth = np.nan_to_num(depth)
     # The power tightens the filter's ratio, so that the back of a statue counts as hidden too.
     hidden = hidden_points(depth ** np.float32(np.log(HIDDEN_RATIO) / np.log(BEHIND)))
-    return View(depth * ~hidden, intrinsics, photo)
+    return frame_of(depth * ~hidden, intrinsics, photo)

@@ -1,0 +1,1 @@
+"""What generated scenes are made of. `ardepth.evaluation.scenes` makes frames from them."""
