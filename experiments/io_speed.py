@@ -16,14 +16,15 @@ from ardepth.cli import run
 from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.patterns import observe
 from ardepth.evaluation.scenes import SCENES, generate_scene
-from ardepth.io.cameras import Camera, project_points
+from ardepth.io.cameras import project_points
 from ardepth.io.clouds import read_cloud, write_cloud
-from ardepth.io.maps import WRITERS, read_map, write_map
+from ardepth.io.maps import WRITERS, quantise, read_map, write_map
 from ardepth.io.pictures import read_photo
 from ardepth.io.points import read_points
-from ardepth.io.resample import reduce_measurements, resize_prior
+from ardepth.io.resample import resize_prior
 from ardepth.io.scans import hidden_points, read_scan
-from ardepth.io.units import quantise
+from ardepth.problem.camera import Camera
+from ardepth.problem.measurements import reduce_measurements
 from experiments import harness
 
 FEW = 20  # frames in the short run, whose time is taken off as the start-up

@@ -1,20 +1,17 @@
 """`ardepth complete`."""
 
-import logging
 import sys
-import warnings
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from PIL import Image
 
 from ardepth.api import Method
+from ardepth.captures.sources import Sources
 from ardepth.cli.options import input_options, option
-from ardepth.cli.runner import Outcome, run_plan
-from ardepth.io.plan import Plan, make_plan
-from ardepth.io.sources import Sources
-from ardepth.io.targets import Format, Targets
+from ardepth.jobs.plan import Format, Plan
+from ardepth.jobs.run import Outcome, complete_files
 from ardepth.runtime import cluster
 
 _OUT, _METHOD = "Output", "Method"
@@ -53,52 +50,41 @@ def complete(
     For many frames, give --depth a folder, a quoted pattern or a COLMAP model. The other inputs
     are then paired with it by name, and each output is a folder.
     """
-    # These libraries warn of a bad file just before they raise on it.
-    warnings.simplefilter("error", Image.DecompressionBombWarning)
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
-    targets = Targets(output, uncertainty, preview, report, cloud, format, output_scale)
-    options: dict[str, Any] = {"method": method, "anchor_noise": anchor_noise}
-    plan = make_plan(sources, targets)
-    if plan.folder:
-        _complete_folder(plan, force=force, **options)
-        return
-    [outcome] = run_plan(plan, **options)
-    if outcome.report is None:
-        raise ValueError(outcome.error)
-    _show_problems(outcome)
-    summary = "λ = {lambda:.2f}, {measurements} measurements, {rejected} set aside"
-    print(f"{output}: {summary.format(**outcome.report)}")
+    options = dict(locals())
+    outcomes = complete_files(**vars(options.pop("sources")), **options, watch=_show)
+    if cluster.total(sum(outcome.error is not None for outcome in outcomes)):
+        raise typer.Exit(1)
 
 
-def _complete_folder(plan: Plan, **options: Any) -> None:
+def _show(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+    """Prints a run's progress, its problems and its summary."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    cluster.join()
-    if model := plan.model:
-        counts = f"{len(model.views)} images, {model.points} points"
-        print(f"COLMAP model: {counts}, reprojection error {model.error:.2f} px")
-    for note in plan.notes:
+    capture, output = plan.capture, plan.targets.output
+    if capture.summary:
+        print(capture.summary)
+    for note in capture.notes:
         print(f"warning: {note}", file=sys.stderr)
     failed = skipped = 0
     console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Completing", total=len(cluster.share(plan.jobs)))
-        for outcome in run_plan(plan, **options):
-            _show_problems(outcome)
+    shown = console.is_terminal and capture.many
+    with Progress(*columns, console=console, disable=not shown) as progress:
+        task = progress.add_task("Completing", total=len(cluster.share([*capture.frames])))
+        for outcome in outcomes:
+            if outcome.error:
+                print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
+            for note in (outcome.report or {}).get("warnings", ()):
+                print(f"warning: {outcome.name}: {note}", file=sys.stderr)
             failed += outcome.error is not None
             skipped += outcome.skipped
             progress.advance(task)
-    failed, skipped = cluster.total(failed), cluster.total(skipped)
-    written = len(plan.jobs) - failed - skipped
-    print(f"{plan.folder}: {written} written, {skipped} already finished, {failed} failed")
-    if failed:
-        raise typer.Exit(1)
-
-
-def _show_problems(outcome: Outcome) -> None:
-    if outcome.error:
-        print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
-    for note in (outcome.report or {}).get("warnings", ()):
-        print(f"warning: {outcome.name}: {note}", file=sys.stderr)
+            yield outcome
+    if capture.many:
+        failed, skipped = cluster.total(failed), cluster.total(skipped)
+        written = len(capture.frames) - failed - skipped
+        print(f"{output}: {written} written, {skipped} already finished, {failed} failed")
+    elif outcome.report:
+        summary = "λ = {lambda:.2f}, {measurements} measurements, {rejected} set aside"
+        print(f"{output}: {summary.format(**outcome.report)}")

@@ -12,12 +12,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import typer
 
+from ardepth.captures import read_views
+from ardepth.captures.pairing import is_many
+from ardepth.captures.sources import FILES, Sources
 from ardepth.cli.options import INPUT_OPTIONS, input_options
 from ardepth.io.arrays import split_key
 from ardepth.io.calibration import is_typed
-from ardepth.io.loading import load_inputs
 from ardepth.io.maps import read_map
-from ardepth.io.sources import FILES, Sources
 from ardepth.runtime.atomic import check_outputs
 from ardepth.viz.explorer import subject as subjects
 from ardepth.viz.explorer.app import Explorer
@@ -95,7 +96,7 @@ def explore(
         seed=seed,
     )
     where = choose("none" if save else display)
-    others = [split_key(name)[0] for name in (truth, frame, sources and sources.model) if name]
+    others = [split_key(name)[0] for name in (truth, frame) if name]
     check_outputs([save] if save else [], others + (sources.files() if sources else []))
     if sources:
         subject = _load(sources, truth)
@@ -117,17 +118,20 @@ def explore(
 
 
 def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
-    inputs = load_inputs(sources)
+    if is_many(sources.depth):
+        raise ValueError(f"{sources.depth}: the explorer takes one frame's file")
+    [view] = read_views(**vars(sources))
+    assert view.prior
     zeros = ("the explorer needs a positive prior, so it leaves zeros out",) * sources.keep_zeros
-    for note in inputs.notes + zeros:
+    for note in view.notes + zeros:
         print(f"warning: {note}", file=sys.stderr)
     subject = subjects.from_arrays(
-        inputs.prior,
-        inputs.sparse,
+        view.prior.values,
+        view.sparse,
         read_map(truth) / np.float32(sources.depth_scale or 1) if truth else None,
-        prior_kind=inputs.kind,
-        rgb=inputs.rgb,
-        intrinsics=inputs.intrinsics,
+        prior_kind=view.prior.kind,
+        rgb=view.rgb,
+        intrinsics=view.camera.matrix if view.camera else None,
         name=Path(sources.depth).name,
     )
     options = [f"--truth={truth.absolute()}"] if truth else []

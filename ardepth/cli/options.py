@@ -1,9 +1,4 @@
-"""The input options that `ardepth complete` and `ardepth explore` share.
-
-@input_options
-def command(sources: Sources, own_option: ... = ...) -> None:
-    inputs = load_inputs(sources)  # .prior, .sparse, .rgb, .kind, .intrinsics
-"""
+"""The input options that `ardepth complete` and `ardepth explore` share."""
 
 import functools
 import inspect
@@ -13,10 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ardepth.captures.sources import USUAL_SCALES, Layout, Sources
 from ardepth.io.pictures import Exif
 from ardepth.io.points import Decimal
-from ardepth.io.sources import Sources
-from ardepth.io.units import USUAL_SCALES
 from ardepth.priors import DEFAULT_MODEL, MODELS
 from ardepth.problem.prior import PriorKind
 
@@ -35,12 +29,21 @@ INPUT_OPTIONS: dict[str, Any] = {
         option(
             _MEASUREMENTS,
             "A depth map (.png, .npy, .npz, .tif, .pfm, .exr; 0 means none), a list of u, v, depth "
-            "(.csv, .npy) or a scan (.bin, .ply). FILE.npz:NAME picks an array.",
+            "(.csv, .npy) or a scan (.bin, .ply, .csv). FILE.npz:NAME picks an array.",
         ),
     ],
     "depth_scale": Annotated[
         float | None,
         option(_MEASUREMENTS, f"The measurements' units per metre, such as {USUAL_SCALES}."),
+    ],
+    "depth_layout": Annotated[
+        Layout, option(_MEASUREMENTS, "What an array or a table holds, if that is ambiguous.")
+    ],
+    "max_error": Annotated[
+        float, option(_MEASUREMENTS, "A COLMAP point's largest reprojection error, in pixels.")
+    ],
+    "min_views": Annotated[
+        int, option(_MEASUREMENTS, "The fewest images that must observe a COLMAP point.")
     ],
     "confidence": Annotated[
         Path | None, option(_MEASUREMENTS, "The sensor's confidence in each pixel.")

@@ -1,5 +1,6 @@
 """Intrinsics, poses and KITTI's calibration, from the files that devices and data sets give."""
 
+import dataclasses
 import json
 import re
 from pathlib import Path
@@ -7,11 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
-from ardepth.io.cameras import Camera
+from ardepth.problem.camera import Camera, Shape
 from ardepth.runtime.files import Unusable, read_text, reading
 
 MATRIX_SUFFIXES = (".txt", ".csv", ".json", ".pincam", *ARRAY_SUFFIXES)
 KITTI_RAW = ("calib_cam_to_cam.txt", "calib_velo_to_cam.txt")
+KITTI_CROP = (352, 1216)  # the depth benchmarks keep the bottom rows and the central columns
+# Object and odometry files state no size, but the principal point's column tells the day's.
+_KITTI_SIZES = {
+    609.5593: (375, 1242),
+    604.0814: (370, 1224),
+    600.3891: (374, 1238),
+    601.8873: (370, 1226),
+    607.1928: (376, 1241),
+}
 _FORMS = "fx fy cx cy; or width height fx fy cx cy; or the 9 numbers of K"
 
 
@@ -85,6 +95,16 @@ def read_kitti_calibration(path: str | Path, camera: int = 2) -> Camera:
         intrinsics = _camera(projection[:, :3].ravel()).matrix
         from_scan[:, 3] += np.linalg.solve(intrinsics, projection[:, 3])  # the stereo baseline
         return Camera(intrinsics, shape, _padded(from_scan))
+
+
+def crop_kitti(camera: Camera, shape: Shape) -> Camera:
+    """The camera of KITTI's standard crop, if `shape` is that; else `camera` itself."""
+    full = camera.shape or _KITTI_SIZES.get(round(camera.matrix[0, 2], 4))
+    if shape != KITTI_CROP or not full or full not in _KITTI_SIZES.values():
+        return camera
+    matrix = camera.matrix.copy()
+    matrix[:2, 2] -= (full[1] - shape[1]) // 2, full[0] - shape[0]
+    return dataclasses.replace(camera, matrix=matrix, shape=shape)
 
 
 def _padded(matrix: np.ndarray) -> np.ndarray:

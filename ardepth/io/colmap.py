@@ -1,5 +1,6 @@
 """COLMAP's sparse models: each registered image's camera and the points that it observes."""
 
+import copy
 import itertools
 import mmap
 import struct
@@ -10,24 +11,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ardepth.io.cameras import Camera, transform_points
+from ardepth.problem.camera import Camera, transform_points
+from ardepth.problem.measurements import Measurements
 from ardepth.runtime.extras import require
 from ardepth.runtime.files import Unusable, check_size, reading
 
 _PARTS = ("cameras", "images", "points3D", "rigs", "frames")
 
 
-class View(NamedTuple):
-    """One registered image."""
+class RegisteredImage(NamedTuple):
+    """An image's camera, and every point that it observes, at the camera's size."""
 
     camera: Camera
-    points: np.ndarray  # (N, 3): each observed point's keypoint (u, v), and its depth
+    measurements: Measurements
 
 
 class SparseModel(NamedTuple):
     """A reconstruction, in its own arbitrary units."""
 
-    views: dict[str, View]  # by image name
+    views: dict[str, RegisteredImage]  # by image name
     points: int
     error: float  # reprojection error in pixels, averaged over the observations
 
@@ -54,31 +56,39 @@ def read_colmap(folder: str | Path) -> SparseModel:
                     _check_length(file, pycolmap)
         model = pycolmap.Reconstruction()
         (model.read_binary if files[0].suffix == ".bin" else model.read_text)(str(files[0].parent))
-        positions = {number: point.xyz for number, point in model.points3D.items()}
+        points = {n: (*p.xyz, p.error, p.track.length()) for n, p in model.points3D.items()}
         images = [image for image in model.images.values() if image.has_pose]
-        if not (images and positions):
+        if not (images and points):
             raise Unusable("the model has no registered image or no point")
         for name in (PurePosixPath(image.name) for image in images):
             if name.is_absolute() or ".." in name.parts:  # outputs are named after it
                 raise Unusable(f"the image name {name} leads out of its folder")
-        views = {image.name: _view(image, positions) for image in images}
-        tracks = np.array([(p.error, p.track.length()) for p in model.points3D.values()])
-        error = float(np.average(tracks[:, 0], weights=tracks[:, 1]))
-        return SparseModel(dict(sorted(views.items())), len(positions), error)
+        views = {image.name: _view(image, points) for image in images}
+        errors, lengths = np.array([*points.values()])[:, 3:].T
+        error = float(np.average(errors, weights=lengths))
+        return SparseModel(dict(sorted(views.items())), len(points), error)
 
 
-def _view(image: Any, positions: dict[int, np.ndarray]) -> View:
-    lens = image.camera.__copy__()  # which outlives the reconstruction
-    check_size((lens.height, lens.width))
+def _view(image: Any, points: dict[int, tuple[float, ...]]) -> RegisteredImage:
+    lens = copy.copy(image.camera)  # which outlives the reconstruction
+    check_size(shape := (lens.height, lens.width))
     from_world = np.vstack([image.cam_from_world().matrix(), [0, 0, 0, 1]])
     seen = image.get_observation_points2D()
-    world = np.reshape([positions[point.point3D_id] for point in seen], (-1, 3))
+    track = np.array([point.point3D_id for point in seen], np.int64)
+    known = np.reshape([points[number] for number in track.tolist()], (-1, 5))
+    position = transform_points(known[:, :3], from_world)
+    if spherical := lens.is_spherical():
+        (h, w), depth = shape, np.linalg.norm(position, axis=1)
+        matrix = np.array([[w / (2 * np.pi), 0, w / 2], [0, h / np.pi, h / 2], [0, 0, 1]])
+    else:
+        matrix, depth = lens.calibration_matrix(), position[:, 2]
     # COLMAP puts the first pixel's centre at (0.5, 0.5).
-    pixels = np.reshape([point.xy for point in seen], (-1, 2)) - 0.5
-    matrix = lens.calibration_matrix() - [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
-    undistort = None if "PINHOLE" in lens.model.name else partial(_undistort, lens)
-    camera = Camera(matrix, (lens.height, lens.width), from_world, undistort)
-    return View(camera, np.c_[pixels, transform_points(world, from_world)[:, 2]])
+    matrix = matrix - [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
+    u, v = np.reshape([point.xy for point in seen], (-1, 2)).T - 0.5
+    undistort = None if spherical or "PINHOLE" in lens.model.name else partial(_undistort, lens)
+    tracks: dict = {"track": track, "error": known[:, 3], "track_length": known[:, 4].astype(int)}
+    measurements = Measurements(shape, u, v, depth.astype(np.float32), **tracks)
+    return RegisteredImage(Camera(matrix, shape, from_world, undistort, spherical), measurements)
 
 
 def _undistort(lens: Any, rays: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Maps of one number a pixel. A format is one entry in `READERS` and one in `WRITERS`."""
 
-import re
 import zlib
 from collections.abc import Callable
 from io import BytesIO
@@ -12,12 +11,15 @@ from PIL import Image
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
 from ardepth.io.exr import read_exr, write_exr
-from ardepth.io.pictures import open_picture, read_picture
+from ardepth.io.netpbm import read_netpbm
+from ardepth.io.pictures import read_picture
+from ardepth.io.tiff import read_tiff, write_tiff
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.extras import require
-from ardepth.runtime.files import FileError, Unusable, check_size, reading
+from ardepth.runtime.files import FileError, Unusable, reading
 
 FLOAT_ONLY = (".pfm", ".exr")
+SATURATED = 65535  # what sensors and clipping exporters write for "too far"
 
 
 def read_map(path: str | Path, usual: str = "") -> np.ndarray:
@@ -58,6 +60,14 @@ def check_writable(path: str | Path, integer: bool) -> None:
         require("OpenEXR", "exr")
 
 
+def quantise(depth: np.ndarray, scale: float) -> tuple[np.ndarray, int]:
+    """`depth`·`scale` as uint16, and how many depths did not fit. Those become 0: no depth."""
+    codes = np.rint(depth * np.float32(scale))
+    fits = (codes > 0) & (codes < SATURATED)
+    lost = np.count_nonzero(depth > 0) - np.count_nonzero(fits)
+    return np.where(fits, codes, 0).astype(np.uint16), int(lost)
+
+
 def _one_channel(values: np.ndarray) -> np.ndarray:
     shape = values.shape
     while values.ndim > 2 and 1 in values.shape:
@@ -80,42 +90,6 @@ def _same(a: np.ndarray, b: np.ndarray) -> bool:
     return bool(((a == b) | ((a != a) & (b != b))).all())
 
 
-def _read_tiff(path: Path) -> np.ndarray:
-    import tifffile
-
-    with tifffile.TiffFile(path) as file:
-        series = file.series[0]
-        check_size(series.shape)
-        page = series.keyframe
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE:
-            return read_picture(path)
-        codecs = tifffile.TIFF
-        if page.compression in codecs.DECOMPRESSORS and page.predictor in codecs.UNPREDICTORS:
-            return series.asarray()
-        if series.ndim > 2 and page.bitspersample > 8:
-            raise Unusable("this compression is read for one channel only: export one channel")
-    with open_picture(path) as image:  # LZW, OpenCV's default, for which tifffile has no codec
-        return np.asarray(image)
-
-
-def _read_pfm(path: Path) -> np.ndarray:
-    """Pillow, which writes these files, reads only those of one channel."""
-    with path.open("rb") as file:
-        header = re.match(rb"P([fF])\s+(\d+)\s+(\d+)\s+(-?)\S+ *\r?\n", file.read(100))
-    if not header:
-        raise ValueError("no PFM header")
-    shape = (int(header[3]), int(header[2]), 3 if header[1] == b"F" else 1)
-    check_size(shape)
-    dtype = "<f4" if header[4] else ">f4"
-    return np.fromfile(path, dtype, np.prod(shape), offset=header.end()).reshape(shape)[::-1]
-
-
-def _write_tiff(file: BytesIO, values: np.ndarray) -> None:
-    import tifffile
-
-    tifffile.imwrite(file, values, photometric="minisblack")
-
-
 def _write_png(file: BytesIO, values: np.ndarray) -> None:
     # On depth, run-length coding is several times as fast as the default and about as small.
     Image.fromarray(values).save(file, "PNG", compress_type=zlib.Z_RLE)
@@ -123,11 +97,11 @@ def _write_png(file: BytesIO, values: np.ndarray) -> None:
 
 READERS: dict[str, Callable[[Path], np.ndarray]] = {
     ".png": read_picture,
-    ".tif": _read_tiff,
-    ".tiff": _read_tiff,
-    ".pfm": _read_pfm,
+    ".tif": read_tiff,
+    ".tiff": read_tiff,
+    ".pfm": read_netpbm,
     ".exr": read_exr,
-    ".pgm": read_picture,
+    ".pgm": read_netpbm,
     ".jpg": read_picture,
     ".jpeg": read_picture,
 }
@@ -135,8 +109,8 @@ WRITERS: dict[str, Callable[[BytesIO, np.ndarray], None]] = {
     ".npy": np.save,
     ".npz": lambda file, values: np.savez(file, depth=values),
     ".png": _write_png,
-    ".tif": _write_tiff,
-    ".tiff": _write_tiff,
+    ".tif": write_tiff,
+    ".tiff": write_tiff,
     ".pfm": lambda file, values: Image.fromarray(values).save(file, "PPM"),
     ".exr": write_exr,
 }

@@ -1,11 +1,11 @@
-"""Lists of (u, v, depth) as CSV files, in the forms that people and spreadsheets save."""
+"""Lists of (u, v, depth) or (x, y, z) in CSV files, as people and spreadsheets save them."""
 
 import csv
 import itertools
 import math
 import re
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ardepth.runtime.files import Unusable, read_text, reading
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 Decimal = Literal["auto", "point", "comma"]
+# What a table's header says that it holds. "xyz" could be pixels or a scan.
+Titles = Literal["points", "scan", "xyz", "none"]
 
 # For u, v and depth, the names that a column may have, best first.
 _NAMES = (("u", "col", "column", "x"), ("v", "row", "y"), ("depth", "z", "d"))
@@ -27,6 +29,7 @@ class _Layout(NamedTuple):
     start: int  # lines before the first point
     columns: list[int]  # of u, v and depth
     width: int  # cells in a row, not counting empty ones at its end
+    titles: Titles = "none"
 
 
 def read_points(path: str | Path, decimal: Decimal = "auto") -> np.ndarray:
@@ -34,6 +37,11 @@ def read_points(path: str | Path, decimal: Decimal = "auto") -> np.ndarray:
 
     `decimal` is needed only where a number such as 1,234 can be read in two ways.
     """
+    return read_table(path, decimal)[0]
+
+
+def read_table(path: str | Path, decimal: Decimal) -> tuple[np.ndarray, Titles]:
+    """`read_points`' rows, and what their columns are called."""
     with reading(path, "a table of u, v and depth") as path:
         text = re.sub("[\\xa0\\u202f]", "", read_text(path))  # spreadsheets group digits with these
         lines = text.split("\n")
@@ -42,10 +50,10 @@ def read_points(path: str | Path, decimal: Decimal = "auto") -> np.ndarray:
         if not rows:
             raise Unusable("holds no points")
         mark = {"point": ".", "comma": ","}.get(decimal) or _decimal_mark(rows, layout.delimiter)
-        return _to_numbers(rows, mark)
+        return _to_numbers(rows, mark), layout.titles
 
 
-def _split(lines: list[str], delimiter: str) -> "csv._reader":  # type: ignore[name-defined]
+def _split(lines: list[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines = [line.strip().replace("\t", " ") for line in lines]
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -54,15 +62,16 @@ def _split(lines: list[str], delimiter: str) -> "csv._reader":  # type: ignore[n
 def _find_layout(lines: list[str]) -> _Layout:
     """The first line that names the columns or is a point, under any delimiter."""
     for (number, line), delimiter in itertools.product(enumerate(lines), ";\t|, "):
-        cells = [cell.strip() for cell in next(_split([line.lstrip("#% ")], delimiter), [])]
+        cells = [cell.strip() for cell in next(_split([line.lstrip("#%/ ")], delimiter), [])]
         filled = [i for i, cell in enumerate(cells) if cell]
         if len(filled) >= 3 and (columns := _named_columns(cells)):
-            return _Layout(delimiter, number + 1, columns, filled[-1] + 1)
+            titles = _titles(*(cells[i].lower() for i in columns))
+            return _Layout(delimiter, number + 1, columns, filled[-1] + 1, titles)
         numeric = all(_NUMBER.fullmatch(cells[i]) for i in filled)
         if len(filled) >= 3 and numeric and not line.lstrip().startswith(("#", "%")):
             above = next((text for text in lines[:number][::-1] if text.strip(";\t|, ")), "#")
-            titles = [cell for cell in next(_split([above], delimiter)) if cell.strip()]
-            if len(filled) > 3 or (delimiter != " " and len(titles) == 3):
+            names = [cell for cell in next(_split([above], delimiter)) if cell.strip()]
+            if len(filled) > 3 or (delimiter != " " and len(names) == 3):
                 raise Unusable(f"line {number + 1}: name the columns u, v and depth above it")
             return _Layout(delimiter, number, filled, filled[-1] + 1)
     raise Unusable("no columns u, v and depth were found")
@@ -81,6 +90,12 @@ def _named_columns(cells: list[str]) -> list[int] | None:
                 columns += found
                 break
     return columns if len(columns) == 3 else None
+
+
+def _titles(x: str, y: str, z: str) -> Titles:
+    if x[0] + y[0] + z[0] != "xyz" or "p" in x:  # as in "x (px)"
+        return "points"
+    return "scan" if "m" in x else "xyz"
 
 
 def _point_rows(lines: list[str], layout: _Layout) -> dict[int, list[str]]:

@@ -14,7 +14,7 @@ HIDDEN_RATIO = 1.2  # how much farther than the points around it a hidden point 
 
 
 def read_scan(path: str | Path) -> np.ndarray:
-    """(N, 3) points from a KITTI .bin, a PLY file, or the first three columns of an array."""
+    """(N, 3) points from a KITTI or nuScenes .bin, a PLY file, or an array's first columns."""
     path, key = split_key(path)
     suffix = path.suffix.lower()
     if suffix == ".ply":
@@ -26,12 +26,44 @@ def read_scan(path: str | Path) -> np.ndarray:
                 raise Unusable(f"holds an array of shape {points.shape}, not rows of x, y and z")
             return points[:, :3]
         if suffix != ".bin":
-            raise Unusable("a scan must be a KITTI .bin, a .ply, or an array of x, y and z")
-        count, rest = divmod(path.stat().st_size, 16)
-        if rest:
-            raise Unusable("is cut short or not a KITTI scan, which has four float32 a point")
-        check_size((count,))
-        return np.fromfile(path, "<f4").reshape(-1, 4)[:, :3]
+            raise Unusable("a scan must be a .bin, a .ply, or an array of x, y and z")
+        size = path.stat().st_size
+        check_size((size // 16,))
+        floats = np.fromfile(path, "<f4")
+        width = _floats_a_point(floats)
+        if width not in (4, 5) or size % (4 * width):
+            raise Unusable(
+                "is cut short, or has neither KITTI's four float32 a point nor nuScenes' five: "
+                "save its x, y and z as an (N, 3) .npy"
+            )
+        return floats.reshape(-1, width)[:, :3]
+
+
+def _floats_a_point(floats: np.ndarray) -> int | None:
+    """The period of a file with no header, if it has one.
+
+    Cut at the right width, its columns hold different things; at another, each is the same mix. So
+    take the width whose columns explain most of the variance in the values' and sizes' ranks.
+    """
+    index = np.arange(0, floats.size, 13 * (floats.size // 50_000) + 1)
+    if len(index) < floats.size:  # a step that shares a factor with a width would miss columns
+        index += np.random.default_rng(0).integers(index[1], size=len(index))
+    index = index[index < floats.size]
+    index = index[np.isfinite(floats[index])]
+    sample = floats[index]
+    if not sample.size or np.mean(np.abs(sample) > 1e15) > 0.1:  # halves of doubles, or integers
+        return None
+    ranks = [np.searchsorted(np.sort(a), a) / len(a) for a in (sample, np.abs(sample))]
+    explained = {}
+    for width in (4, 5, 3, *range(6, 13)):
+        counts = np.bincount(index % width).clip(1)
+        between = sum(np.sum(np.bincount(index % width, r - r.mean()) ** 2 / counts) for r in ranks)
+        explained[width] = between / len(index) / (sum(map(np.var, ranks)) or 1)
+    best, chance = max(explained.values()), 24 / len(index)
+    if best < 0.02 - chance:
+        return None
+    # A multiple of the period explains as much, or a little more where beams take turns.
+    return next(width for width, share in explained.items() if share >= 0.75 * best - chance)
 
 
 def hidden_points(sparse: np.ndarray) -> np.ndarray:

@@ -2,22 +2,28 @@
 
 import numpy as np
 
-from ardepth.io.colmap import SparseModel
-from ardepth.io.units import SATURATED, quantise
+from ardepth.io.maps import SATURATED
 
 PARAMETERS = "depth_params.json"
 LEVELS = 2**16  # its reader takes scale·value/LEVELS + offset as inverse depth
-HEADROOM = 4  # how much nearer than the model's nearest points a surface may be
+HEADROOM = 4  # how much nearer than the nearest points a surface may be
+SPREAD = 4  # of the scales: training ignores an image whose scale is 5 times the median or a fifth
 
 
-def common_scale(model: SparseModel) -> float:
-    """One scale for all images: training ignores an image whose scale is far from the others'."""
-    depths = np.concatenate([view.points[:, 2] for view in model.views.values()])
-    return HEADROOM / float(np.percentile(depths[depths > 0], 1))
+def choose_scales(depths: dict[str, np.ndarray]) -> dict[str, float]:
+    """Each image's scale from its points' depths. With no point it is 0, which turns it off."""
+
+    def scale(depth: np.ndarray) -> float:
+        return HEADROOM / float(np.percentile(depth, 1)) if depth.size else 0.0
+
+    common = scale(np.concatenate([*depths.values()]))
+    return {
+        name: min(max(scale(depth), common), SPREAD * common) if depth.size else 0.0
+        for name, depth in depths.items()
+    }
 
 
-def encode_inverse_depth(depth: np.ndarray, scale: float) -> tuple[np.ndarray, float]:
-    """The uint16 image and its scale: `scale`, unless the image needs more. No depth gives 0."""
-    inverse = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
-    scale = max(scale, float(inverse.max()) * LEVELS / (SATURATED - 1))
-    return quantise(inverse, LEVELS / scale)[0], scale
+def encode_inverse_depth(depth: np.ndarray, scale: float) -> np.ndarray:
+    """The uint16 image. No depth gives 0, and what is too near for `scale` the nearest value."""
+    inverse = np.divide(LEVELS, scale * depth, out=np.zeros_like(depth), where=scale * depth > 0)
+    return np.minimum(np.rint(inverse), SATURATED).astype(np.uint16)

@@ -1,14 +1,14 @@
 """Depth Anything V2, with the resizing and normalisation of its authors' `infer_image`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from PIL import Image
+
+from ardepth.runtime.extras import require
 
 SIDE, PATCH = 518, 14
-MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
-
-Taps = tuple[np.ndarray, np.ndarray]  # (taps, new length) source indices and their weights
+MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def matches(session: Any) -> bool:
@@ -21,43 +21,18 @@ def predict(session: Any, rgb: np.ndarray) -> np.ndarray:
     """The network's output at the photo's size; NaN in the sky, which it clips to 0."""
     [port], shape = session.get_inputs(), rgb.shape[:2]
     fixed = all(isinstance(side, int) for side in port.shape[2:])
-    image = _resize(rgb.transpose(2, 0, 1), port.shape[2:] if fixed else input_shape(shape), _cubic)
-    output = session.run(None, {port.name: ((image / 255 - MEAN) / STD)[None]})[0]
+    cv2, size = require("cv2", "priors"), port.shape[2:] if fixed else input_shape(shape)
+    image = cv2.resize(rgb / np.float32(255), size[::-1], interpolation=cv2.INTER_CUBIC)
+    output = session.run(None, {port.name: ((image - MEAN) / STD).transpose(2, 0, 1)[None]})[0]
     output = output.reshape(output.shape[-2:])
     # NaN spreads to each pixel that the sky touches, which would else be a tiny, false disparity.
-    return _resize(np.where(output > 0, output, np.float32("nan")), shape, _linear)
+    disparity = Image.fromarray(np.where(output > 0, output, np.float32("nan")))
+    # Bilinear, with the centres of the corner pixels aligned.
+    y, x = ((old - 1) / max(new - 1, 1) for old, new in zip(output.shape, shape, strict=True))
+    matrix, how = (x, 0, (1 - x) / 2, 0, y, (1 - y) / 2), Image.Resampling.BILINEAR
+    return np.asarray(disparity.transform(shape[::-1], Image.Transform.AFFINE, matrix, how))
 
 
 def input_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     """The shorter side at 518, and the other at the nearest multiple of 14."""
     return tuple(PATCH * round(side * (SIDE / min(shape)) / PATCH) for side in shape)
-
-
-def _resize(
-    image: np.ndarray, shape: tuple[int, ...], taps: Callable[[int, int], Taps]
-) -> np.ndarray:
-    """Resizes the last two axes. Pillow cannot: it filters first, and its cubic is another one."""
-    for axis, trailing in ((-2, (1,)), (-1, ())):
-        indices, weights = taps(image.shape[axis], shape[axis])
-        weights = weights.astype(np.float32).reshape(*weights.shape, *trailing)
-        terms = (
-            image.take(index, axis, mode="clip") * weight
-            for index, weight in zip(indices, weights, strict=True)
-        )
-        image = sum(terms, next(terms))
-    return image
-
-
-def _cubic(old: int, new: int) -> Taps:
-    """OpenCV's bicubic: Keys' kernel with a = −0.75, between pixel centres."""
-    position = (np.arange(new) + 0.5) * old / new - 0.5
-    indices = np.floor(position).astype(int) + np.arange(-1, 3)[:, None]
-    d = np.abs(indices - position)
-    return indices, np.where(d <= 1, (1.25 * d - 2.25) * d**2 + 1, -0.75 * (d - 1) * (d - 2) ** 2)
-
-
-def _linear(old: int, new: int) -> Taps:
-    """Bilinear, with the corner pixels aligned."""
-    position = np.linspace(0, old - 1, new)
-    indices = np.stack([np.floor(position), np.ceil(position)]).astype(int)
-    return indices, np.stack([1 - position % 1, position % 1])

@@ -8,7 +8,7 @@ from pathlib import Path
 from ardepth.runtime.extras import MissingExtra
 
 MAX_PIXELS = 80_000_000
-TOO_LARGE = f"above the limit of {MAX_PIXELS // 10**6} million pixels or points"
+FRAME_ERRORS = (ValueError, OSError, MemoryError)  # these stop one frame, and not the others
 
 
 class FileError(ValueError):
@@ -46,7 +46,8 @@ def check_size(shape: Sequence[int]) -> None:
     """Refuses the shape that a header claims, before anything is allocated for it."""
     sides = sorted(map(int, shape))
     if math.prod(sides[-2:]) > MAX_PIXELS or math.prod(sides) > 4 * MAX_PIXELS:
-        raise Unusable(f"its size, {'×'.join(map(str, shape))}, is {TOO_LARGE}")
+        limit = f"the limit of {MAX_PIXELS // 10**6} million pixels or points"
+        raise Unusable(f"its size, {'×'.join(map(str, shape))}, is above {limit}")
 
 
 def read_text(path: Path) -> str:

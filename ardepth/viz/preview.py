@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ardepth.io.resample import reduce_measurements
+from ardepth.problem.measurements import reduce_measurements
 from ardepth.runtime.atomic import atomic_write
 from ardepth.viz.maps import depth_scale, draw_anchors, draw_depth, draw_image
 

@@ -8,24 +8,27 @@ import socket
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import onnx
+import pycolmap
 import pytest
+import trimesh
 from PIL import Image
-from plyfile import PlyData, PlyElement
 from scipy.interpolate import NearestNDInterpolator
 from scipy.ndimage import distance_transform_edt, gaussian_filter
 
 import ardepth
 from ardepth import cli
-from ardepth.cli import runner
+from ardepth.captures import folder as folders
+from ardepth.captures import read_views
+from ardepth.io.clouds import read_cloud
 from ardepth.io.colmap import read_colmap
-from ardepth.io.maps import read_map
-from ardepth.io.plan import make_plan
-from ardepth.io.sources import Sources
-from ardepth.io.targets import Targets
+from ardepth.io.maps import read_map, write_map
+from ardepth.jobs import run as jobs
+from ardepth.runtime import provenance
 
 SHAPE = (192, 256)
 V, U = np.indices(SHAPE)
@@ -123,10 +126,12 @@ def test_every_output(run):
     assert report["lambda"] == pytest.approx(float(expected.response.lam), abs=1e-3)
     assert report["estimated_absrel"] == pytest.approx(float(estimate.absrel), rel=1e-2)
     assert report["measurements"] == np.count_nonzero(SPARSE) and report["seconds"] > 0
-    points = PlyData.read("c.ply")["vertex"]
-    assert len(points) > 0.95 * depth.size
-    np.testing.assert_allclose(200 * points["x"] / points["z"] + 128, points["red"], atol=1e-3)
-    np.testing.assert_array_equal(points["z"], depth[points["green"], points["red"]])
+    assert (report["format_version"], report["ardepth_version"]) == (2, version("ardepth"))
+    cloud = trimesh.load("c.ply")
+    (x, _, z), (red, green, *_) = cloud.vertices.T, cloud.colors.T
+    assert len(z) > 0.95 * depth.size
+    np.testing.assert_allclose(200 * x / z + 128, red, atol=1e-3)
+    np.testing.assert_array_equal(z, depth[green, red])
     with Image.open("p.png") as picture:
         assert np.std(picture) > 30
 
@@ -155,10 +160,8 @@ def test_point_lists_and_clouds_equal_the_map(run):
     z = SPARSE[rows, columns]
     lines = (f"{d};{v};{u}".replace(".", ",") for u, v, d in zip(columns, rows, z, strict=True))
     Path("points.CSV").write_text("Hall\n\nDepth;V;U\n" + "\n".join(lines))
-    world = np.rec.fromarrays(
-        [(columns - 128) * z / 200 + 5, (rows - 96) * z / 200, z], names="x,y,z"
-    )
-    PlyData([PlyElement.describe(world, "vertex")]).write("scan.ply")
+    world = np.c_[(columns - 128) * z / 200 + 5, (rows - 96) * z / 200, z]
+    trimesh.PointCloud(world).export("scan.ply")
     Path("pose.txt").write_text("1 0 0 5\n0 1 0 0\n0 0 1 0\n")
     run("--prior prior.npy --depth depth.npy -o map.npy")
     for source in ("points.CSV", "scan.ply --pose pose.txt --intrinsics 200,200,128,96"):
@@ -203,6 +206,15 @@ def test_a_photo_in_place_of_a_prior(run):
         (f"{ONE} -o d.png --uncertainty missing/../prior.npy", "overwrite the input prior.npy"),
         (f"{ONE} -o d.png --report to_prior.json", "overwrite the input prior.npy"),
         (f"{ONE} -o d.png --preview to_output.png", "two outputs"),
+        (f"{ONE} -o d.png --cloud x/../to_prior.ply", "overwrite the input prior.npy"),
+        (f"{ONE} --rgb rgb.png -o d.png --preview x/../rgb.png", "overwrite the input rgb.png"),
+        (f"{ONE} --confidence depth.npy -o x/../depth.npy", "overwrite the input depth.npy"),
+        (f"{ONE} --intrinsics k.json -o d.png --report x/../k.json", "overwrite the input k.json"),
+        (
+            "--rgb rgb.png --model k.json --depth depth.png -o d.png --report x/../k.json",
+            "overwrite",
+        ),
+        ("--prior priors --depth depths/0[0-3].png -o x/../depths", "00.png|overwrite"),
         ("--prior priors --depth depths/*.png -o out/../depths", "00.png|overwrite"),
         ("--prior priors/*.npy --depth depths -o o --uncertainty o/../priors", "00.npy|overwrite"),
         (f"{ONE} -o d.png --preview ./d.png", "d.png|two outputs"),
@@ -228,12 +240,14 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, arguments, words):
     save_folder(1)
     os.link("depth.png", "link.png")
     Path("to_prior.json").symlink_to("missing/../prior.npy")
+    Path("to_prior.ply").symlink_to("prior.npy")
+    Path("k.json").write_text("{}")
     Path("to_output.png").symlink_to("d.png")
     Image.new("L", SHAPE[::-1], 9).save("grey.jpg")
     Path("empty.bin").touch()
     np.ones((9, 4), np.float32).tofile("scan.bin")
     np.save("sky.npy", np.zeros(SHAPE))
-    runner.write_map("cut.exr", PRIOR)
+    write_map("cut.exr", PRIOR)
     os.truncate("cut.exr", 9000)
     before = snapshot()
     printed = run(arguments, fails=True)
@@ -276,6 +290,25 @@ def test_a_folder_goes_on_past_bad_frames_and_redoes_only_what_changed(run):
         assert "8 written" in run(f"{MANY} {change}")
 
 
+def test_only_an_edit_that_could_change_a_result_redoes_frames(run, monkeypatch):
+    shutil.copytree(Path(ardepth.__file__).parent, "copy", ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr(provenance, "_PACKAGE", Path("copy"))
+    monkeypatch.setattr(
+        "ardepth.jobs.records.code_fingerprint", provenance.code_fingerprint.__wrapped__
+    )
+    save_folder(1)
+    run(MANY)
+    for name, old, new, written in [
+        ("api.py", '"""The', '# A comment.\n\n"""It\'s "the"', 0),
+        ("cli/options.py", "import typer", "import typer, os", 0),
+        ("evaluation/metrics.py", "import numpy", "import os, numpy", 0),
+        ("priors/moge.py", "3600", "1200", 0),
+        ("io/maps.py", "65535", "65534", 1),
+    ]:
+        Path("copy", name).write_text(Path("copy", name).read_text().replace(old, new, 1))
+        assert f"{written} written" in run(MANY), name
+
+
 def test_the_progress_bar_leaves_names_as_text(run, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
@@ -287,11 +320,17 @@ def test_the_progress_bar_leaves_names_as_text(run, monkeypatch):
 
 def test_reading_stays_just_ahead_of_writing(monkeypatch):
     save_folder(40)
-    read, load = [], runner.load_inputs
-    monkeypatch.setattr(runner, "WORKERS", 2)
-    monkeypatch.setattr(runner, "load_inputs", lambda *a: read.append(1) or load(*a))
-    outcomes = runner.run_plan(make_plan(Sources(depth="depths", prior="priors"), Targets("out")))
-    ahead = [len(read) - done for done, _ in enumerate(outcomes, 1)]
+    read, ahead = [], []
+    monkeypatch.setattr(jobs, "WORKERS", 2)
+    monkeypatch.setattr(folders, "read_map", lambda *a: read.append(1) or read_map(*a))
+
+    def watch(plan, outcomes):
+        for done, outcome in enumerate(outcomes, 1):
+            ahead.append(len(read) - done)
+            yield outcome
+
+    outcomes = ardepth.complete_files(depth="depths", prior="priors", output="out", watch=watch)
+    assert [outcome.report["frame"] for outcome in outcomes] == [f"{i:02}" for i in range(40)]
     assert len(ahead) == 40 and 1 < max(ahead) <= 10
 
 
@@ -351,10 +390,75 @@ def test_two_processes_equal_one(run):
 
 
 def test_the_command_starts_without_the_heavy_libraries():
-    heavy = "matplotlib pandas tifffile plyfile pycolmap onnxruntime OpenEXR huggingface_hub"
+    heavy = "matplotlib pandas tifffile trimesh pycolmap onnxruntime OpenEXR huggingface_hub"
+    heavy += " cv2 imagecodecs"
     code = f"import sys, ardepth.cli.complete; print(*set(sys.modules) & set({heavy.split()}))"
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | ENVIRONMENT)
     assert not printed.split()
+
+
+def save_model():
+    """Images a/0 to b/3, of which b/2 observes no point, with their priors."""
+    rng = np.random.default_rng(0)
+    u, v = rng.integers(SHAPE[::-1], size=(200, 2)).T
+    z = TRUTH[v, u] * np.r_[2, 2, np.ones(198)]  # one point has a large error, one a short track
+    world = np.c_[(u - 127.5) * z / 200, (v - 95.5) * z / 200, z]
+    model = pycolmap.Reconstruction()
+    model.add_camera_with_trivial_rig(
+        pycolmap.Camera.create_from_model_name(1, "PINHOLE", 200, 256, 192)
+    )
+    for i, name in enumerate(["a/0", "a/1", "b/2", "b/3"]):
+        image = pycolmap.Image(f"{name}.jpg", np.c_[u, v] + 0.5, camera_id=1, image_id=i + 1)
+        model.add_image_with_trivial_frame(image, pycolmap.Rigid3d())
+        write_map(f"priors/{name}.npy", PRIOR)
+    for j, point in enumerate(world):
+        track = pycolmap.Track([pycolmap.TrackElement(i, j) for i in (1, 2, 4)[: 3 - (j == 1)]])
+        model.points3D[model.add_point3D(point, track)].error = 0.5 if j else 3
+    Path("model").mkdir()
+    model.write("model")
+
+
+def test_colmap_points_are_filtered_but_never_all_for_their_tracks():
+    save_model()
+    for options, first in [
+        ({}, 3),
+        ({"min_views": 9}, 3),
+        ({"min_views": 2}, 2),
+        ({"min_views": 2, "max_error": 4}, 1),
+    ]:
+        view = next(read_views(depth="model", prior="priors", **options))
+        assert view.measurements.track.tolist() == list(range(first, 201))
+
+
+def test_a_trainer_gets_a_file_for_every_image(run):
+    save_model()
+    arguments = "--depth model --prior priors --format"
+    assert "b/2: it observes no point" in run(f"{arguments} dn-splatter -o flat --cloud clouds")
+    found = {path.name: np.load(path) for path in Path("flat").glob("*_aligned.npy")}
+    assert sorted(found) == [f"{name}_aligned.npy" for name in ("a.0", "a.1", "b.2", "b.3")]
+    assert not found["b.2_aligned.npy"].any() and error(found["b.3_aligned.npy"]) < 0.005
+
+    def interrupt(plan, outcomes):
+        yield next(outcomes)
+        outcomes.close()
+        raise KeyboardInterrupt
+
+    def inverse_depth(name):
+        scale = json.loads(Path("out/depth_params.json").read_text())[name]["scale"]
+        return read_map(f"out/{name}.png") / 2**16 * scale, scale
+
+    with pytest.raises(KeyboardInterrupt):
+        options = {"depth": "model", "prior": "priors", "output": "out", "format": "3dgs"}
+        ardepth.complete_files(**options, watch=interrupt)
+    assert error(1 / inverse_depth("a/0")[0]) < 0.005
+    shutil.rmtree("out")
+    os.truncate("priors/b/3.npy", 99)
+    assert "1 failed" in run(f"{arguments} 3dgs -o out", fails=True)
+    assert error(1 / inverse_depth("a/1")[0]) < 0.005
+    assert inverse_depth("b/2")[1] == inverse_depth("b/3")[1] == 0
+    write_map("priors/b/3.npy", PRIOR)
+    assert "1 written, 3 already finished" in run(f"{arguments} 3dgs -o out")
+    assert error(1 / inverse_depth("b/3")[0]) < 0.005
 
 
 # Real samples. Only the Livox one has a prior; the others' is simulated from their depth.
@@ -397,8 +501,8 @@ def test_arkitscenes_sample(run, samples_dir):
     camera = "--rgb in/arkitscenes_sample.png --intrinsics in/arkitscenes_sample.pincam"
     run(f"--prior prior.npy --depth in/gt.png --depth-scale 1000 {camera} -o d.npy --cloud c.ply")
     assert error(np.load("d.npy"), truth) < 0.005
-    points = PlyData.read("c.ply")["vertex"]
-    assert np.min(points["x"] / points["z"]) == pytest.approx(-124.873 / 213.594)
+    x, _, z = read_cloud("c.ply").T
+    assert np.min(x / z) == pytest.approx(-124.873 / 213.594)
 
 
 @pytest.mark.parametrize("calibration", ["kitti_scan/calib", "kitti_raw_calib"])
@@ -412,9 +516,9 @@ def test_kitti_scan_sample(run, samples_dir, calibration):
     printed = run(f"{inputs} --prior priors --method paper -o out --cloud out --report out")
     assert "1 written" in printed
     assert json.loads(Path("out/000001.json").read_text())["measurements"] == 18600
-    cloud = PlyData.read("out/000001.ply")["vertex"]
-    near = (cloud["x"] > 6) & (cloud["x"] < 12) & (np.abs(cloud["y"]) < 1)
-    assert np.median(cloud["z"][near]) == pytest.approx(-1.73, abs=0.15)  # the scanner's height
+    x, y, z = read_cloud("out/000001.ply").T
+    near = (x > 6) & (x < 12) & (np.abs(y) < 1)
+    assert np.median(z[near]) == pytest.approx(-1.73, abs=0.15)  # the scanner's height
 
 
 @pytest.mark.parametrize("form", ["binary", "text"])
@@ -422,9 +526,9 @@ def test_colmap_sample(run, samples_dir, form):
     Path("model").symlink_to(samples_dir / "colmap" / form)
     Path("priors").mkdir()
     points = {}
-    for name, view in read_colmap("model").views.items():
-        at = np.int32((view.points[:, 1::-1] + 0.5) * SHAPE / (720, 1280))
-        stem, z = Path(name).stem, view.points[:, 2]
+    for name, image in read_colmap("model").views.items():
+        at = np.transpose(image.measurements.resized(SHAPE).pixels())
+        stem, z = Path(name).stem, image.measurements.depth
         points[stem] = tuple(at.T), z
         np.save(f"priors/{stem}.npy", simulated_prior(NearestNDInterpolator(at, z)(V, U)))
     np.save("priors/frame_0099.npy", PRIOR)

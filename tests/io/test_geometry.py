@@ -1,15 +1,18 @@
+import dataclasses
 import json
 
 import numpy as np
 import pytest
-from plyfile import PlyData, PlyElement
+import trimesh
 from scipy.spatial.transform import Rotation
 
 from ardepth.io.calibration import read_intrinsics, read_kitti_calibration, read_pose
-from ardepth.io.cameras import Camera, project_points
+from ardepth.io.cameras import project_points
 from ardepth.io.clouds import on_surface, read_cloud, write_cloud
-from ardepth.io.resample import reduce_measurements, resize_prior
+from ardepth.io.resample import resize_prior
 from ardepth.io.scans import hidden_points, read_scan
+from ardepth.problem.camera import Camera
+from ardepth.problem.measurements import Measurements, reduce_measurements
 
 K = np.array([[50.5, 0, 31.5], [0, 52, 23.25], [0, 0, 1]])
 SHAPE = (48, 64)
@@ -44,8 +47,8 @@ def test_a_cloud_lies_on_its_plane_in_the_world_with_its_colours(tmp_path, offse
     turn = Rotation.from_rotvec([0.3, -0.2, 1])
     pose = np.block([[turn.as_matrix(), np.full((3, 1), offset)], [np.eye(4)[3:]]])
     count = write_cloud(tmp_path / "a.ply", depth, Camera(K, from_world=np.linalg.inv(pose)), rgb)
-    vertices = PlyData.read(tmp_path / "a.ply")["vertex"]
-    at = vertices["green"], vertices["red"]
+    red, green, *_ = trimesh.load(tmp_path / "a.ply").colors.T
+    at = green, red
     assert count == np.count_nonzero(depth)
     expected = turn.apply(rays[at] * depth[at][:, None]) + offset
     np.testing.assert_allclose(read_cloud(tmp_path / "a.ply"), expected, rtol=0, atol=1e-5)
@@ -61,12 +64,11 @@ def test_flying_pixels_go_and_a_road_stays():
 
 def test_bad_clouds(tmp_path):
     path = tmp_path / "a.ply"
-    vertices = PlyElement.describe(np.ones(9, [(axis, "f4") for axis in "xyz"]), "vertex")
-    PlyData([vertices], text=True).write(path)
+    path.write_bytes(trimesh.PointCloud(np.ones((9, 3))).export("ply", encoding="ascii"))
     assert read_scan(path).shape == (9, 3)
     text = path.read_text()
     for damaged, cause in [
-        (text[:-8], "cut short"),
+        (text[:-40], "cut short"),
         (text.replace("vertex 9", "vertex 9000000000"), "limit"),
         (text.replace("vertex 9", "vertex 0"), "no points"),
         (text.replace("float z", "float w"), "x, y and z"),
@@ -74,6 +76,54 @@ def test_bad_clouds(tmp_path):
         path.write_text(damaged)
         with pytest.raises(ValueError, match=f"a.ply: .*{cause}"):
             read_scan(path)
+
+
+@pytest.mark.parametrize("order", ["little", "big"])
+def test_a_mesh_of_mixed_polygons_from_windows(tmp_path, order):
+    points, mark = np.random.default_rng(0).random((5, 3)), "<" if order == "little" else ">"
+    lines = ["ply", f"format binary_{order}_endian 1.0", "comment é", "element vertex 5"]
+    lines += [f"property double {axis}" for axis in "xyz"] + ["property ushort intensity"]
+    lines += ["element face 2", "property list uchar uchar vertex_indices", "end_header", ""]
+    vertices = b"".join(point.astype(f"{mark}f8").tobytes() + b"ab" for point in points)
+    faces = bytes([3, 0, 1, 2, 4, 1, 2, 3, 4])
+    (tmp_path / "a.ply").write_bytes("\r\n".join(lines).encode("cp1252") + vertices + faces)
+    np.testing.assert_array_equal(read_cloud(tmp_path / "a.ply"), points)
+
+
+@pytest.mark.parametrize("count", [600, 34_680])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_bin_file_is_read_at_its_own_width_or_refused(samples_dir, tmp_path, count, shuffled):
+    [nuscenes] = (samples_dir / "nuscenes").iterdir()
+    kitti = samples_dir / "kitti_scan/velodyne/000001.bin"
+    path, rng = tmp_path / "a.bin", np.random.default_rng(0)
+    for source, width in ((nuscenes, 5), (kitti, 4)):
+        whole = np.fromfile(source, "<f4").reshape(-1, width)
+        np.testing.assert_array_equal(read_scan(source), whole[:, :3])
+        rows = (rng.permutation(whole) if shuffled else whole)[:count]
+        more = np.c_[rows[:, :4], np.float32(rng.random((count, 4)) * [64, 0.1, 255, 0])]
+        for columns in (4, 5):
+            more[:, :columns].tofile(path)
+            np.testing.assert_array_equal(read_scan(path), rows[:, :3])
+        others = [more[:, :columns] for columns in (3, 6, 7, 8)]
+        for other in (*others, np.float64(more[:, :4]), np.float64(more[:, :3]), rows.ravel()[:-1]):
+            other.tofile(path)
+            with pytest.raises(ValueError, match="a.bin: .* neither KITTI's"):
+                read_scan(path)
+
+
+def test_each_sigma_stays_with_its_measurement():
+    rng = np.random.default_rng(0)
+    u, v, depth = np.float32(rng.uniform([-2, -2, 1], [9, 7, 5], (200, 3)).T)
+    found = [Measurements((6, 8), u, v, depth)]
+    for size in ((3, 4), (18, 24), (5, 8)):
+        grid = np.float32(rng.uniform(1, 5, size) * (rng.random(size) < 0.5))
+        found.append(Measurements.of_grid(grid, (6, 8)))
+    for plain in found:
+        noisy = dataclasses.replace(plain, sigma=0.1 / (1 + plain.depth))
+        depth = noisy.depth_map()
+        np.testing.assert_allclose(noisy.sigma_map(), 0.1 / (1 + depth) * (depth > 0), rtol=1e-6)
+    cells = Measurements.of_grid(np.float32([[0, 2], [3, 0]]), (6, 8)).listed()
+    assert (cells.u.tolist(), cells.v.tolist(), cells.footprint) == ([5.5, 1.5], [1, 4], (3, 4))
 
 
 def test_only_points_behind_a_surface_are_hidden():

@@ -6,11 +6,10 @@ import OpenEXR
 import pytest
 import tifffile
 from matplotlib.image import imsave
-from PIL import Image, PngImagePlugin
+from PIL import Image, ImageOps, PngImagePlugin
 
-from ardepth.io.maps import read_map, write_map
-from ardepth.io.pictures import read_photo
-from ardepth.io.units import quantise
+from ardepth.io.maps import quantise, read_map, write_map
+from ardepth.io.pictures import read_oriented_photo, read_photo, turn
 
 FLOATS = np.random.default_rng(0).uniform(0.5, 9, (6, 8)).astype(np.float32)
 CODES = (FLOATS * 7000).astype(np.uint16)
@@ -74,6 +73,11 @@ def test_other_programs_files(tmp_path):
     rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in np.dstack(3 * [CODES]))
     (tmp_path / "rgb16.png").write_bytes(png(8, 6, 2, rows))
     (tmp_path / "big.pfm").write_bytes(b"PF\n8 6\n1.0\n" + triple[::-1].astype(">f4").tobytes())
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in np.dstack([CODES, CODES | 1]))
+    (tmp_path / "alpha16.png").write_bytes(png(8, 6, 4, rows))
+    (tmp_path / "16.pgm").write_bytes(b"P5\n# mm\n8 6\n63000\n" + CODES.astype(">u2").tobytes())
+    (tmp_path / "text16.pgm").write_text(f"P2 8 6 63000 {' '.join(map(str, CODES.flat))}")
+    tifffile.imwrite(tmp_path / "lzw3.tif", triple, photometric="rgb", compression="lzw")
     Image.fromarray(CODES).save(tmp_path / "lzw16.tif", compression="tiff_lzw")
     Image.fromarray(FLOATS).save(tmp_path / "lzw.tif", compression="tiff_lzw")
     tifffile.imwrite(tmp_path / "double.tif", triple.astype(float), photometric="rgb")
@@ -81,6 +85,8 @@ def test_other_programs_files(tmp_path):
         "lone": {"any": FLOATS},
         "rgb": {"RGB": triple},
         "z": {"RGB": 2 * triple, "Z": FLOATS},
+        "normals": {"Depth.V": FLOATS} | {f"Normal.{axis}": -FLOATS for axis in "XYZ"},
+        "layers": {"a.Depth.Z": FLOATS, "a.Denoising Depth.Z": -FLOATS, "a.Mist.Z": -FLOATS},
     }
     for name, channels in layers.items():
         OpenEXR.File({}, channels).write(str(tmp_path / f"{name}.exr"))
@@ -90,6 +96,22 @@ def test_other_programs_files(tmp_path):
     OpenEXR.File(header, {"Z": FLOATS}).write(str(tmp_path / "tiled.exr"))
     for path in tmp_path.iterdir():
         np.testing.assert_array_equal(read_map(path), CODES if "16" in path.name else FLOATS)
+
+
+def test_a_renderers_exr(tmp_path, capfd):
+    path, empty = tmp_path / "a.exr", FLOATS > 8
+    for background in (np.float32(1e10), np.float16(65504)):
+        depth = np.where(empty, background, FLOATS.astype(background.dtype))
+        parts = {"colour": {"RGB": np.dstack(3 * [-FLOATS])}, "Depth": {"V": depth}}
+        OpenEXR.File([OpenEXR.Part({}, part, name) for name, part in parts.items()]).write(
+            str(path)
+        )
+        np.testing.assert_array_equal(read_map(path), np.where(empty, np.inf, depth))
+    path.write_bytes(path.read_bytes()[:-9])
+    assert "cut short" in refusal(path) and not capfd.readouterr().err
+    for names in (["N.X", "N.Y", "N.Z"], ["left.Depth.Z", "right.Depth.Z"]):
+        OpenEXR.File({}, dict.fromkeys(names, FLOATS)).write(str(path))
+        assert "export depth alone" in refusal(path)
 
 
 def test_moge_logarithmic_png(tmp_path):
@@ -161,6 +183,20 @@ def test_a_photo_tagged_as_rotated(tmp_path, suffix):
         read_photo(path)
     np.testing.assert_array_equal(read_photo(path, "ignore"), rgb)
     np.testing.assert_array_equal(read_photo(path, "apply"), np.rot90(rgb, -1))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_turning_equals_pillows(tmp_path, orientation):
+    rgb, exif = np.uint8(np.dstack([FLOATS, 9 * FLOATS, CODES % 256])), Image.Exif()
+    exif[274] = orientation
+    for name in ("a.png", "a.tif"):
+        Image.fromarray(rgb).save(tmp_path / name, exif=exif)
+        stored, found = read_oriented_photo(tmp_path / name, "ignore")
+        assert (stored == rgb).all() and found == orientation
+    with Image.open(tmp_path / "a.png") as image:
+        upright = np.asarray(ImageOps.exif_transpose(image))
+    np.testing.assert_array_equal(turn(rgb, orientation), upright)
+    np.testing.assert_array_equal(turn(upright, orientation, back=True), rgb)
 
 
 def test_a_16_bit_grey_photo_is_not_clipped(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from ardepth.io.results import write_json, write_together
+from ardepth.jobs.outputs import write_json, write_together
 from ardepth.runtime.atomic import atomic_write, remove_leftovers
 
 

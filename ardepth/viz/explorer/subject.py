@@ -17,6 +17,7 @@ from ardepth.problem.cells import at_centres
 from ardepth.problem.checks import as_maps, check_choice, check_same_view
 from ardepth.problem.prior import PriorKind
 from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.provenance import FORMAT_VERSION, file_versions
 
 UNNAMED = "prior"
 MEASURED = "measured"  # the pattern that takes the caller's own measurements
@@ -103,9 +104,11 @@ def from_file(path: Path) -> Subject:
     try:
         frame = load_frame(path)
         with np.load(path) as arrays:
-            sparse = arrays.get("sparse")
+            sparse, version = arrays.get("sparse"), int(arrays.get("format_version", 1))
     except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
         raise ValueError(f"{path}: not an .npz frame with an array named depth") from error
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{path}: has format version {version}, which needs a newer ardepth")
     truth = frame.depth if frame.depth.any() else None
     subject = from_arrays(
         frame.priors, sparse, truth, rgb=frame.rgb, intrinsics=frame.intrinsics, name=frame.name
@@ -125,9 +128,9 @@ def to_file(subject: Subject, path: Path) -> Subject:
         arrays[f"{kind}_prior_{name}"] = values
     present: dict = {key: array for key, array in arrays.items() if array is not None}
     with atomic_write(path) as temporary:
-        np.savez_compressed(temporary, **present)
+        np.savez_compressed(temporary, **present, **file_versions())
     return dataclasses.replace(subject, source=(f"--frame={path.resolve()}",))
 
 
 def _as_prior(given: Any, kind: PriorKind) -> Prior:
-    return given if isinstance(given, Prior) else Prior(given, kind)
+    return Prior(*given) if hasattr(given, "kind") else Prior(given, kind)

@@ -15,8 +15,10 @@ from ardepth.api import Method
 from ardepth.cli.explore import explore as command
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import observe
+from ardepth.priors import Prior
 from ardepth.viz.explorer.readout import summary
 from ardepth.viz.explorer.study import rehearse
+from ardepth.viz.explorer.subject import from_arrays, from_file, to_file
 
 
 def mouse(place, *points, release=True):
@@ -222,7 +224,7 @@ def test_the_command_takes_the_inputs_of_complete(arrays, tmp_path, monkeypatch)
     error = absrel(calibrated, truth, sparse == 0)
     assert opened[0].outcome.scores.absrel == pytest.approx(error, rel=1e-3)
 
-    with pytest.raises(ValueError, match="would overwrite an input"):
+    with pytest.raises(ValueError, match="would overwrite the input"):
         invoke(*files, "--save=depth.png")
     monkeypatch.chdir("/")
     invoke(*shlex.split(printed.partition("ardepth explore")[2]), "--display=browser")
@@ -270,3 +272,23 @@ def test_bad_options_name_their_cause(options, cause):
 def test_bad_arrays_name_their_cause(arrays, change, cause):
     with pytest.raises(ValueError, match=cause):
         ardepth.explore(**{"prior": arrays[0], "sparse": arrays[1], "display": "none"} | change)
+
+
+def test_saved_arrays_state_their_version_and_version_1_opens(tmp_path):
+    depth, path = np.float32(np.linspace(1, 3, 12).reshape(3, 4)), tmp_path / "a.npz"
+    first = {"depth": depth, "K": np.eye(3), "sparse": depth, "disparity_prior_prior": 1 / depth}
+    np.savez_compressed(path, **first)
+    to_file(from_file(path), path)
+    with np.load(path) as saved:
+        assert saved["format_version"] == 2 and str(saved["ardepth_version"])[0].isdigit()
+        assert all((saved[name] == values).all() for name, values in first.items())
+    assert from_file(path).frame.priors["prior"].kind == "disparity"
+    np.savez(path, **first, format_version=3)
+    with pytest.raises(ValueError, match="a.npz: .* newer ardepth"):
+        from_file(path)
+
+
+def test_a_models_prior_can_be_explored():
+    depth = np.linspace(1, 3, 12).reshape(3, 4)
+    subject = from_arrays({"model": Prior(1 / depth, "disparity")}, depth, None)
+    assert subject.frame.priors["model"].kind == "disparity"

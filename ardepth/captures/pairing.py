@@ -20,7 +20,7 @@ _ROLES = re.compile(
 def is_many(source: str | Path) -> bool:
     """Whether `source` is a folder or a pattern, rather than one file."""
     path = split_key(source)[0]
-    return path.is_dir() or ("*" in path.name and not path.exists())
+    return path.is_dir() or (bool(re.search(r"[*?]|\[.+]", path.name)) and not path.exists())
 
 
 class Listing:

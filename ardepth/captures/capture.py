@@ -1,0 +1,163 @@
+"""What all sources of views share: one size for a view's parts, and one kind for its priors."""
+
+import abc
+import dataclasses
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ardepth.captures.sources import Sources
+from ardepth.io.pictures import turn
+from ardepth.io.resample import resize_prior, same_aspect
+from ardepth.priors import DEFAULT_MODEL, Model, load_model
+from ardepth.problem.camera import Camera, Shape
+from ardepth.problem.checks import ZONES
+from ardepth.problem.prior import Prior, PriorKind
+from ardepth.problem.view import View
+from ardepth.runtime.files import FRAME_ERRORS, FileError
+
+PRIOR_TOLERANCE = 0.02  # in aspect ratio: networks round each side to a multiple of 14 or 32
+TOLERANCE = 0.01
+OFF_CENTRE = 0.2  # of the image's size; a principal point farther out is for another size
+# Frames vote on the prior's direction, each with up to ±1, until one side leads by enough.
+DECISIVE, UNRELATED = 3, 0.1  # in all, and for each frame on average
+SPREAD, MOST_VOTERS = 8, 64  # the first voters lie evenly over the capture, and are not read again
+
+Reader = Callable[[], View]  # may run on any thread, and raises if its frame is bad
+
+
+class Capture(abc.ABC):
+    """Frames whose names are known at once, and whose views are read on demand."""
+
+    many = True  # if not, the outputs are files and a bad frame raises
+    summary = ""  # a line about the whole, for the user
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources, self.kind = sources, sources.prior_kind
+        # Each frame's own sources, in the same order on every machine. Frames may share a file.
+        self.frames: dict[str, Sources] = {}
+        self.shared: list[Path] = []  # further files that every frame depends on
+        self.listed: list[Path] = []  # folders and files of input, used or not
+        self.notes: list[str] = []
+        self._model: Model | None = None
+        self._predicting = threading.Lock()  # a network uses every core, and much memory
+        self._voters: dict[str, View] = {}
+
+    @abc.abstractmethod
+    def readers(self, names: Sequence[str]) -> Iterator[Reader]:
+        """A reader for each of `names`, which are in the frames' order.
+
+        Step through a recording here, and leave the decoding and `add_prior` to the reader.
+        """
+
+    def prepare(self) -> None:
+        """Loads the model, if one is needed, and settles the priors' `kind`."""
+        if not self.sources.prior:
+            model = self.sources.model or DEFAULT_MODEL
+            self._model = model if callable(model) else load_model(model)
+        if self.kind == "auto" and len(self.frames) > 1:
+            self.kind = self._vote()
+
+    def stream(self, names: Sequence[str]) -> Iterator[Reader]:
+        """`readers`, after `prepare`, which has read a few of the views already."""
+        read = {name: self._voters[name] for name in names if name in self._voters}
+        self._voters, unread = {}, self.readers([name for name in names if name not in read])
+        for name in names:
+            yield partial(self._with_kind, read.pop(name)) if name in read else next(unread)
+
+    def add_prior(self, view: View, stored: np.ndarray | None, orientation: int = 1) -> View:
+        """`view` with the `stored` prior, or else the model's of the photo set upright."""
+        sources, shape = self.frames[view.name], view.measurements.shape
+        if stored is not None:
+            check_aspect(sources, sources.prior, stored.shape, shape, PRIOR_TOLERANCE)
+            prior = Prior(stored, "auto")
+        else:
+            assert self._model and view.rgb is not None
+            with self._predicting:
+                values, kind = self._model(turn(view.rgb, orientation))
+            prior = Prior(turn(np.asarray(values), orientation, back=True), kind)
+        with np.errstate(over="ignore"):
+            values = np.asarray(prior.values, np.float32)
+        if values.shape != shape:
+            zeros = sources.keep_zeros or "log" in (prior.kind, self.kind)
+            values = resize_prior(values if zeros else np.where(values == 0, np.nan, values), shape)
+        prior = Prior(values, prior.kind)
+        return self._with_kind(
+            dataclasses.replace(view, prior=prior, keep_zeros=sources.keep_zeros)
+        )
+
+    def _with_kind(self, view: View) -> View:
+        if self.kind == "auto" or view.prior is None:
+            return view
+        return dataclasses.replace(view, prior=Prior(view.prior.values, self.kind))
+
+    def _vote(self) -> PriorKind:
+        """One model or folder has one kind, which a single frame's measurements may not show."""
+        names = [*self.frames]
+        step = -(-len(names) // SPREAD)
+        rounds = (names[first::step] for first in range(min(step, MOST_VOTERS // SPREAD)))
+        lead = weights = 0.0
+        for read in (reader for voters in rounds for reader in self.readers(voters)):
+            try:
+                view = read()
+            except FRAME_ERRORS:  # it is reported in its turn
+                continue
+            if len(self._voters) < SPREAD:
+                self._voters[view.name] = view
+            if view.prior and view.prior.kind != "auto":  # the model says what it gives
+                return "auto"
+            agreement, weight = _agreement(view)
+            lead, weights = lead + weight * agreement, weights + weight
+            if abs(lead) >= DECISIVE:
+                break
+        return "auto" if abs(lead) <= UNRELATED * weights else "depth" if lead > 0 else "disparity"
+
+
+def _agreement(view: View) -> tuple[float, float]:
+    """How far prior and depth rise together (Goodman and Kruskal's γ), and a weight up to 1."""
+    assert view.prior
+    points = view.measurements.listed()
+    pairs = np.stack([view.prior.values[points.pixels()], points.depth])
+    pairs = pairs[:, np.isfinite(pairs[0]) & (pairs[0] != 0)]
+    pairs = pairs[:, :: 1 + pairs.shape[1] // 256]
+    votes = np.sign(pairs[:, None] - pairs[:, :, None]).prod(0)
+    cast = int(np.count_nonzero(votes))
+    return float(votes.sum()) / max(cast, 1), min(cast / 100, 1.0)
+
+
+def check_aspect(
+    sources: Sources, name: object, size: Shape, shape: Shape, tolerance: float = TOLERANCE
+) -> None:
+    """Raises unless a map or a camera of this `size` can show the image of size `shape`."""
+    zones = name == sources.depth and max(size) <= ZONES
+    if sources.stretch or zones or same_aspect(size, shape, tolerance):
+        return
+    advice = "crop them to one view, or pass --stretch if they do show the same one"
+    if same_aspect(size[::-1], shape, tolerance):
+        advice = "one is rotated by 90°; turn it to match the other"
+    elif name in (sources.calibration, sources.intrinsics):
+        advice = "if the image is a crop, give the whole one, or the crop's own --intrinsics"
+    raise FileError(
+        name,
+        f"is {size[1]}×{size[0]} but {sources.rgb or sources.prior} is {shape[1]}×{shape[0]}, "
+        f"so their aspect ratios differ: {advice}",
+    )
+
+
+def fit_camera(sources: Sources, camera: Camera, shape: Shape) -> Camera:
+    """`camera` at the size `shape`, unless it seems to be another image's."""
+    name = sources.calibration or sources.intrinsics or sources.depth
+    cx, cy = camera.matrix[:2, 2]
+    if camera.shape:
+        check_aspect(sources, name, camera.shape, shape)
+    elif max(abs((cx + 0.5) / shape[1] - 0.5), abs((cy + 0.5) / shape[0] - 0.5)) > OFF_CENTRE:
+        raise FileError(
+            name,
+            f"the principal point ({cx:g}, {cy:g}) is far from the centre of the {shape[1]}×"
+            f"{shape[0]} image, so it seems to be for another size: use a photo of that size, or "
+            "state it with --intrinsics width,height,fx,fy,cx,cy",
+        )
+    return camera.resized(shape)

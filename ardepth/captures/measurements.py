@@ -1,0 +1,158 @@
+"""Tells whether a file of measurements is a map, a point list or a scan, and reads it as that."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from ardepth.captures.capture import check_aspect
+from ardepth.captures.sources import Layout, Sources
+from ardepth.io.arrays import ARRAY_SUFFIXES, split_key
+from ardepth.io.cameras import measure_scan
+from ardepth.io.exr import BACKGROUND
+from ardepth.io.maps import MAP_SUFFIXES, SATURATED, read_map
+from ardepth.io.points import TABLE_SUFFIXES, Titles, read_table
+from ardepth.io.scans import SCAN_SUFFIXES, hidden_points, read_scan
+from ardepth.problem.camera import Camera, Shape
+from ardepth.problem.checks import ZONES
+from ardepth.problem.measurements import Measurements, inside
+from ardepth.problem.view import View
+from ardepth.runtime.files import FileError, Unusable
+
+SUFFIXES = (*MAP_SUFFIXES, *SCAN_SUFFIXES, *TABLE_SUFFIXES)
+MOST_OUTSIDE = 0.1  # the share of a point list that may miss the image
+CORNER = 0.1  # of each side; a point list that stays within it is not in this image's pixels
+
+
+def read_measurements(name: str, sources: Sources, shape: Shape, camera: Camera | None) -> View:
+    """The view that `sources.depth` gives of an image of size `shape`, as yet without a prior."""
+    path = split_key(sources.depth)[0]
+    notes: tuple[str, ...] = ()
+    try:
+        values, layout = _read(path, sources, shape, bool(camera and camera.from_world is not None))
+        if layout == "map":
+            found = _from_map(values, sources, shape)
+            if values.size < math.prod(shape) / 4 and found.depth_map().shape != values.shape:
+                notes = ("its cells are not square, so each is used as a point at its centre",)
+        elif sources.confidence:
+            raise FileError(
+                sources.confidence, f"a confidence map cannot mask the points of {path}"
+            )
+        elif layout == "points":
+            found, notes = _from_points(values, sources, shape)
+        else:
+            found = _from_scan(values, sources, shape, camera)
+    except Unusable as error:
+        raise FileError(path, error) from None
+    if sources.depth_scale:
+        found = dataclasses.replace(found, depth=found.depth / np.float32(sources.depth_scale))
+    return View(name, found, camera, integer=values.dtype.kind != "f", notes=notes)
+
+
+def _read(path: Path, sources: Sources, shape: Shape, posed: bool) -> tuple[np.ndarray, Layout]:
+    suffix, layout = path.suffix.lower(), sources.depth_layout
+    titles: Titles = "none"
+    if suffix not in SUFFIXES:
+        raise Unusable(f"measurements must be a COLMAP model or one of {' '.join(SUFFIXES)}")
+    if suffix in SCAN_SUFFIXES:
+        return read_scan(path), "scan"
+    if suffix in TABLE_SUFFIXES:
+        values, titles = read_table(path, sources.decimal)
+    else:
+        values = read_map(sources.depth, "sparse(_depth)?|depth|points" + "|xyz|scan" * posed)
+        if suffix not in ARRAY_SUFFIXES:
+            return values, "map"
+    if layout == "auto":
+        layouts = _layouts(values, titles, shape, posed)
+        if len(layouts) > 1:
+            meanings = {"map": "a grid of depths", "points": "rows of u, v, depth"}
+            choices = (f"{name} ({meanings.get(name, 'rows of x, y, z')})" for name in layouts)
+            raise Unusable(f"is ambiguous: pass --depth-layout {' or '.join(choices)}")
+        [layout] = layouts
+    if layout != "map" and not 3 <= values.shape[1] <= 9:
+        raise Unusable(f"holds an array of shape {values.shape}, not one row a point")
+    return values, layout
+
+
+def _layouts(values: np.ndarray, titles: Titles, shape: Shape, posed: bool) -> list[Layout]:
+    """What an array or a table could be."""
+    if titles == "points" or titles == "scan":
+        return [titles]
+    rows, columns = values.shape
+    small = max(rows, columns) <= ZONES
+    zones = titles == "none" and small and rows <= 2 * columns  # they are about square
+    if values.shape == shape or not 3 <= columns <= 9 or (columns > 3 and rows <= columns):
+        return ["map", "points"] if small and rows == 3 and columns > 6 else ["map"]
+    u, v, depth = values[np.isfinite(values[:, :3]).all(1), :3].astype(float).T
+    whole = not (u % 1).any() and not (v % 1).any()
+    spread = u.size and np.ptp(u) > shape[1] / 4 and np.ptp(v) > shape[0] / 4
+    if posed:
+        pixels = spread and inside(u, v, shape).mean() >= 1 - MOST_OUTSIDE
+        could = {"map": zones, "points": pixels and (whole or titles == "none"), "scan": True}
+    elif columns == 3:  # whole numbers beside fractions are pixels beside depths
+        could = {"map": zones and not (whole and (depth % 1).any()), "points": True}
+        could["scan"] = titles == "xyz" and not (whole or spread)  # whose pose was forgotten
+    else:
+        could = {"map": True, "points": small and not zones}
+    return [layout for layout in get_args(Layout) if could.get(layout)]
+
+
+def _from_map(values: np.ndarray, sources: Sources, shape: Shape) -> Measurements:
+    if values.dtype.itemsize == 1:
+        raise Unusable(
+            "is 8-bit or JPEG, which cannot hold measured depth: export the sensor's raw depth "
+            "as 16-bit PNG, TIFF or .npy"
+        )
+    check_aspect(sources, sources.depth, values.shape, shape)
+    with np.errstate(over="ignore"):
+        depth = values.astype(np.float32, copy=False)
+    keep = (depth > 0) & (depth < (SATURATED if values.dtype == np.uint16 else BACKGROUND))
+    if sources.confidence:
+        confidence = read_map(sources.confidence, "conf(idence)?")
+        if confidence.shape != depth.shape:
+            raise Unusable(
+                f"has the shape {depth.shape}, but {sources.confidence} {confidence.shape}"
+            )
+        least = sources.min_confidence
+        keep &= confidence > 0 if least is None else confidence >= least
+    return Measurements.of_grid(np.where(keep, depth, np.float32(0)), shape)
+
+
+def _from_points(
+    rows: np.ndarray, sources: Sources, shape: Shape
+) -> tuple[Measurements, tuple[str, ...]]:
+    u, v, depth = rows[:, :3].astype(float).T
+    measured = (depth > 0) & (depth < (SATURATED if rows.dtype == np.uint16 else BACKGROUND))
+    u, v, depth = u[measured], v[measured], depth[measured].astype(np.float32)
+    outside = np.count_nonzero(~inside(u, v, shape))
+    missed = f"{outside} of {u.size} points lie outside the {shape[1]}×{shape[0]} image"
+    advice = (
+        "u is the column and v the row, in pixels of the photo (else of the prior); a scan of x, y "
+        "and z needs a pose; see also --depth-layout"
+    )
+    if outside > max(1, MOST_OUTSIDE * u.size):
+        raise Unusable(f"{missed}: {advice}")
+    cornered = u.size > 4 and u.max() < CORNER * shape[1] and v.max() < CORNER * shape[0]
+    if cornered and sources.depth_layout == "auto":
+        raise Unusable(f"its coordinates are all at most {max(u.max(), v.max()):.3g}: {advice}")
+    return Measurements(shape, u, v, depth).listed(), (missed,) if outside else ()
+
+
+def _from_scan(
+    points: np.ndarray, sources: Sources, shape: Shape, camera: Camera | None
+) -> Measurements:
+    if camera is None or camera.from_world is None:
+        raise Unusable(
+            "a scan needs --calibration (KITTI), or --intrinsics with --pose or --extrinsics"
+        )
+    from_scan = camera.from_world.copy()
+    from_scan[:3, 3] *= sources.depth_scale or 1  # a pose is in metres, whatever the scan is in
+    found = measure_scan(points[:, :3], dataclasses.replace(camera, from_world=from_scan), shape)
+    if not found.depth.size:
+        raise Unusable(f"none of its {len(points)} points lands in the image: check the pose")
+    nearest = found.depth_map()
+    if not sources.calibration:  # one sweep from beside the camera sees what the camera sees
+        nearest[hidden_points(nearest)] = 0
+    return found.listed(found.depth == nearest[found.pixels()])

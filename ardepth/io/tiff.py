@@ -1,0 +1,31 @@
+"""Maps as TIFF files."""
+
+import logging
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from ardepth.io.pictures import read_picture
+from ardepth.runtime.files import check_size
+
+# It logs a damaged file just before it raises on it.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def read_tiff(path: Path) -> np.ndarray:
+    """The samples of the first image; of a palette image, its colours."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        check_size(series.shape)
+        palette = series.keyframe.photometric == tifffile.PHOTOMETRIC.PALETTE
+        return read_picture(path) if palette else series.asarray()
+
+
+def write_tiff(file: BytesIO, values: np.ndarray) -> None:
+    """One uncompressed grey image."""
+    import tifffile
+
+    tifffile.imwrite(file, values, photometric="minisblack")

@@ -1,0 +1,1 @@
+"""From the options of `ardepth complete` to finished files: plan, run, outputs, records."""

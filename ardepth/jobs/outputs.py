@@ -1,0 +1,169 @@
+"""Writes a completed view's files: all of them, or none."""
+
+import contextlib
+import json
+import threading
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ardepth.captures.colmap import ColmapCapture
+from ardepth.captures.sources import USUAL_SCALES
+from ardepth.io import splatting
+from ardepth.io.clouds import write_cloud
+from ardepth.io.maps import SATURATED, quantise, write_map
+from ardepth.jobs.plan import TRAINERS, Plan
+from ardepth.problem.status import Status
+from ardepth.problem.view import View
+from ardepth.response.results import Completion
+from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.files import FileError
+from ardepth.runtime.provenance import file_versions
+
+LISTED = 1000  # rejected measurements whose pixels a report gives
+COARSE = 50  # below this many units, rounding to integers costs over 1 %
+_DRAWING = threading.Lock()  # matplotlib is not thread-safe
+
+
+class Outputs:
+    """The files of a plan. `write` may run on several threads."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.format = plan, plan.targets.format
+        self.images = plan.capture.images if isinstance(plan.capture, ColmapCapture) else {}
+        if self.format == "3dgs":
+            depths = {name: image.measurements.depth for name, image in self.images.items()}
+            self.inverse_scales = splatting.choose_scales(depths)
+
+    def integer_scale(self, view: View) -> float | None:
+        """What depth is multiplied by to be written as integers; None if it is not.
+
+        Raises wherever the outputs would take a guess at units or at the camera.
+        """
+        sources, targets = self.plan.capture.frames[view.name], self.plan.targets
+        paths = self.plan.paths[view.name]
+        suffix = paths["output"].suffix.lower()
+        if targets.cloud and view.camera is None:
+            raise FileError(paths["cloud"], "a point cloud needs --intrinsics")
+        if view.integer and not sources.depth_scale:
+            tiffs = {suffix, Path(sources.depth).suffix.lower()} <= {".tif", ".tiff"}
+            if (suffix == ".png" or tiffs) and not (targets.cloud or targets.output_scale):
+                return 1
+            raise FileError(
+                sources.depth,
+                "holds integers in unknown units, so floats, a cloud or other units need "
+                f"--depth-scale, its units per metre: usually {USUAL_SCALES}",
+            )
+        if targets.output_scale or suffix != ".png" or self.format == "3dgs":
+            return targets.output_scale
+        if view.integer:
+            return sources.depth_scale
+        raise FileError(
+            paths["output"],
+            "a 16-bit PNG of float measurements needs --output-scale, its units per metre: usually "
+            f"{USUAL_SCALES}. Pass --depth-scale only if the measurements are not in metres",
+        )
+
+    def write(self, view: View, out: Completion, estimate: Any, started: float) -> dict[str, Any]:
+        """Writes a view's files and returns its report, or raises if it failed."""
+        sources, paths = self.plan.capture.frames[view.name], self.plan.paths[view.name]
+        notes = [*view.notes, *([out.message] if out.status else [])]
+        if self.format in TRAINERS and not view.sparse.any():  # training stops at a missing file
+            paths = {field: paths[field] for field in ("output", "report") if field in paths}
+            notes = ["it observes no point, so it is written as having no depth"]
+        elif not out.ok:
+            cause = out.message.replace("prior_kind", "--prior-kind")
+            raise FileError(f"{sources.depth} with {sources.prior or sources.rgb}", cause)
+        depth = stored = np.asarray(out.depth)
+        if self.format == "3dgs":
+            stored = splatting.encode_inverse_depth(depth, self.inverse_scales[view.name])
+        elif scale := self.integer_scale(view):
+            stored = _as_integers(depth, scale, paths["output"], notes)
+        rejected = np.asarray(out.rejected)
+        rows, columns = np.unravel_index(np.flatnonzero(rejected)[:LISTED], rejected.shape)
+        report = file_versions() | {
+            "frame": view.name,
+            "lambda": float(out.response.lam),
+            "status": [flag.name for flag in Status(int(out.status))],
+            "message": out.message,
+            "iterations": int(out.iterations),
+            "size": depth.shape[::-1],
+            "measurements": int(np.count_nonzero(view.sparse)),
+            "rejected": int(np.count_nonzero(rejected)),
+            "rejected_pixels": np.c_[columns, rows].tolist(),
+            "estimated_absrel": float(estimate.absrel) if estimate else None,
+            "warnings": notes,
+            "seconds": round(time.perf_counter() - started, 4),
+        }
+
+        def preview(path: Path) -> None:
+            with _DRAWING:
+                from ardepth.viz.preview import draw_preview, save_preview
+
+                image = view.arguments()["prior"] if view.rgb is None else view.rgb
+                title = f"{view.name}: λ = {report['lambda']:.2f}"
+                save_preview(path, draw_preview(image, view.sparse, depth, rejected, title))
+
+        writers: dict[str, Callable[[Path], object]] = {
+            "output": lambda path: write_map(path, stored),
+            "uncertainty": lambda path: write_map(path, estimate.sigma),
+            "report": lambda path: write_json(path, report),
+            "cloud": lambda path: view.camera and write_cloud(path, depth, view.camera, view.rgb),
+            "preview": preview,
+        }
+        write_together(paths, writers)
+        return report
+
+    def write_scales(self, off: Collection[str]) -> None:
+        """For 3D Gaussian Splatting, the file of all scales, with these frames turned off."""
+        if self.format == "3dgs":
+            scales = self.inverse_scales | dict.fromkeys(off, 0.0)
+            fields = {name: {"scale": scale, "offset": 0.0} for name, scale in scales.items()}
+            write_json(Path(self.plan.targets.output, splatting.PARAMETERS), fields)
+
+    def stand_in(self, failed: Collection[str]) -> None:
+        """Gives a trainer, which needs a file for every image, "no depth" for these frames."""
+        self.write_scales(off=failed)
+        for name in failed:
+            if not (path := self.plan.paths[name]["output"]).exists():
+                dtype = np.uint16 if self.format == "3dgs" else np.float32
+                write_map(path, np.zeros(self.images[name].measurements.shape, dtype))
+
+
+def _as_integers(depth: np.ndarray, scale: float, path: Path, notes: list[str]) -> np.ndarray:
+    """`depth`·`scale` as uint16 for the file `path`. What that loses is added to `notes`."""
+    codes, lost = quantise(depth, scale)
+    kept = np.count_nonzero(codes)
+    if lost:
+        notes.append(
+            f"{lost} depths lie outside the {0.5 / scale:g} to {SATURATED / scale:g} that 16 bits "
+            "hold at this scale, and are left as 0 (no depth): change --output-scale, or use floats"
+        )
+    if lost > kept:
+        raise FileError(path, f"not written, as most of it would be lost: {notes[-1]}")
+    if np.count_nonzero(codes >= COARSE) < kept / 2:
+        notes.append(
+            "rounding to integers changes most depths by up to 1 % or more: check the scale"
+        )
+    return codes
+
+
+def write_together(paths: dict[str, Path], writers: dict[str, Callable[[Path], object]]) -> None:
+    """Runs the writer of each name in `paths`. No file appears until all are written."""
+    with contextlib.ExitStack() as stack:
+        for name, path in paths.items():
+            writers[name](stack.enter_context(atomic_write(path)))
+
+
+def write_json(path: Path, fields: dict[str, Any]) -> None:
+    """Writes strict JSON atomically: a field that is not a finite number becomes null."""
+    fields = {
+        name: None if isinstance(value, float) and not np.isfinite(value) else value
+        for name, value in fields.items()
+    }
+    lines = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
+    with atomic_write(path) as temporary:
+        temporary.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,0 +1,102 @@
+"""Where each frame's results go, checked so that no output can do harm."""
+
+import dataclasses
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ardepth.captures import open_capture
+from ardepth.captures.capture import Capture
+from ardepth.captures.colmap import ColmapCapture
+from ardepth.captures.sources import Sources, check_scale
+from ardepth.io import splatting
+from ardepth.io.arrays import split_key
+from ardepth.io.maps import WRITERS, check_writable
+from ardepth.problem.checks import check_choice
+from ardepth.runtime.atomic import check_outputs, destination
+from ardepth.runtime.files import FileError
+
+Format = Literal["auto", "npy", "npz", "png", "tif", "pfm", "exr", "3dgs", "dn-splatter"]
+TRAINERS = {"3dgs": ".png", "dn-splatter": "_aligned.npy"}  # and how their files' names end
+# The files beside the depth map, with the extension that each gets in a folder.
+EXTRAS = {"uncertainty": ".npy", "preview": ".png", "report": ".json", "cloud": ".ply"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Targets:
+    """The output options of `ardepth complete`, under the same names. See docs/files.md."""
+
+    output: Path | str
+    uncertainty: Path | str | None = None
+    preview: Path | str | None = None
+    report: Path | str | None = None
+    cloud: Path | str | None = None
+    format: Format = "auto"
+    output_scale: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("format", self.format, Format)
+        check_scale("--output-scale", self.output_scale)
+        if self.output_scale and self.format in TRAINERS:
+            raise ValueError(f"--format {self.format} has its own units: drop --output-scale")
+
+    def paths(self) -> dict[str, Path]:
+        """The outputs that are asked for, by field."""
+        return {name: Path(path) for name in ("output", *EXTRAS) if (path := getattr(self, name))}
+
+
+class Plan(NamedTuple):
+    """A run's frames, and their files."""
+
+    capture: Capture
+    targets: Targets
+    paths: dict[str, dict[str, Path]]  # by frame, then by field of `Targets`
+
+
+def make_plan(sources: Sources, targets: Targets) -> Plan:
+    """Raises if an output cannot hold its content, or would replace an input or another output."""
+    capture, given = open_capture(sources), targets.paths()
+    if targets.format in TRAINERS and not isinstance(capture, ColmapCapture):
+        raise FileError(sources.depth, f"--format {targets.format} needs a COLMAP model")
+    if capture.many:
+        read = {path.resolve() for path in capture.listed if path.is_dir()}
+        for path in given.values():
+            place, named = destination(path), path.suffix.lower() in (*WRITERS, ".json", ".ply")
+            if place.is_file() or (named and not place.exists()):
+                raise FileError(path, "there are many frames, so each output must be a folder")
+            if place in read:
+                raise FileError(path, "is an input folder: give the output a folder of its own")
+        paths = {name: _in_folders(targets, name, own) for name, own in capture.frames.items()}
+    elif targets.format != "auto":
+        raise FileError(targets.output, "--format is for folders: a file's extension sets its own")
+    else:
+        paths = dict.fromkeys(capture.frames, given)
+    for own in paths.values():
+        _check_formats(own, targets)
+    outputs = [path for own in paths.values() for path in own.values()]
+    outputs += [given["output"] / splatting.PARAMETERS] * (targets.format == "3dgs")
+    inputs = [file for own in capture.frames.values() for file in own.files()]
+    check_outputs(outputs, inputs + capture.shared + capture.listed)
+    return Plan(capture, targets, paths)
+
+
+def _in_folders(targets: Targets, name: str, sources: Sources) -> dict[str, Path]:
+    ending = split_key(sources.depth)[0].suffix.lower()
+    if targets.format != "auto":
+        ending = TRAINERS.get(targets.format, f".{targets.format}")
+    elif ending not in WRITERS:
+        ending = ".png" if targets.output_scale else ".npy"
+    if targets.format == "dn-splatter":
+        # It pairs one folder's files with the images by their order, and "." sorts as "/" does.
+        name = name.replace("/", ".")
+    folders = targets.paths()
+    return {field: folders[field] / f"{name}{EXTRAS.get(field, ending)}" for field in folders}
+
+
+def _check_formats(paths: dict[str, Path], targets: Targets) -> None:
+    integer = paths["output"].suffix.lower() == ".png" or bool(targets.output_scale)
+    check_writable(paths["output"], integer)
+    if "uncertainty" in paths:
+        check_writable(paths["uncertainty"], integer=False)
+    for name, allowed in (("preview", ".png .jpg"), ("report", ".json"), ("cloud", ".ply")):
+        if name in paths and paths[name].suffix.lower() not in allowed.split():
+            raise FileError(paths[name], f"the {name} must be {' or '.join(allowed.split())}")

@@ -1,0 +1,47 @@
+"""A camera: from points to pixels and back. The first pixel's centre is (0, 0)."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+Shape = tuple[int, ...]  # (height, width)
+
+
+@dataclasses.dataclass(frozen=True)
+class Camera:
+    """A camera that looks along +z, with x to the right and y down."""
+
+    matrix: np.ndarray  # (3, 3) intrinsics K
+    shape: Shape | None = None  # of the image that K describes, where the source says
+    from_world: np.ndarray | None = None  # (4, 4), from a scan's or a model's frame
+    undistort: Callable[[np.ndarray], np.ndarray] | None = None  # on (N, 2) values of K⁻¹·pixel
+    spherical: bool = False  # K⁻¹·pixel is longitude and latitude, and depth is along the ray
+
+    def resized(self, shape: Shape) -> "Camera":
+        """The same view at another size."""
+        y, x = (new / old for new, old in zip(shape, self.shape or shape, strict=True))
+        resize = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        return dataclasses.replace(self, matrix=resize @ self.matrix, shape=shape)
+
+    def back_project(self, depth: np.ndarray, keep: np.ndarray, top: int = 0) -> np.ndarray:
+        """(N, 3) points in the camera's frame where `keep` holds, in a map's rows from `top` on."""
+        fx, skew, cx, _, fy, cy = map(float, self.matrix[:2].flat)
+        v, u = (np.arange(side, dtype=np.float32) for side in depth.shape)
+        y = (v[:, None] + top - cy) / fy
+        x, y = (np.broadcast_to(ray, depth.shape)[keep] for ray in ((u - cx) / fx, y))
+        x -= skew / fx * y
+        z = depth[keep]
+        if self.spherical:
+            return (z * np.stack([np.sin(x) * np.cos(y), np.sin(y), np.cos(x) * np.cos(y)])).T
+        if self.undistort:
+            x, y = self.undistort(np.stack([x, y], 1)).T
+        return np.stack([x * z, y * z, z]).T
+
+
+def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """(N, 3) points moved by a 3×4 or 4×4 matrix, in float64: survey coordinates are large."""
+    with np.errstate(invalid="ignore"):  # scanners mark a missing return as NaN or infinity
+        moved = matrix[:3, :3] @ points.T
+        moved += matrix[:3, 3:]
+    return moved.T
