@@ -13,7 +13,7 @@ from ardepth.evaluation.datasets import find_entries, generated_entries
 from ardepth.evaluation.methods import METHODS
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import PATTERNS
-from ardepth.evaluation.rows import Row, read_rows
+from ardepth.evaluation.rows import Row
 from ardepth.evaluation.runs import Protocol, run
 from ardepth.evaluation.scoring import Study
 from experiments import harness
@@ -31,8 +31,8 @@ def absrel_table(
 
     studies = [Study("absrel", {"method": n}, partial(measure, f)) for n, f in methods.items()]
     entries = find_entries(frames) if frames else generated_entries()
-    run(entries, studies, out, Protocol(tuple(patterns)))
-    rows = read_rows(out / "absrel.csv")
+    rows = run(entries, studies, out, Protocol(tuple(patterns)))["absrel"]
+    rows["pattern"] = pd.Categorical(rows["pattern"], patterns)
     print(f"{rows.absrel.isna().sum()} failures in {len(rows)} rows")
     table = rows.pivot(index=["pattern", "subset", "frame", "model"], columns="method")["absrel"]
     return table.fillna(1)[list(methods)]
@@ -44,10 +44,12 @@ def by_pattern(ratios: pd.DataFrame) -> str:
 
 
 def main(frames: harness.FramesOption = None, out: harness.OutOption = harness.RESULTS) -> None:
-    methods = {name: METHODS[name].predict for name in ("paper", "knn", "poisson", "default")}
+    names = "paper", "paper_tuned", "knn", "lwlr", "founref", "poisson", "default"
+    methods = {name: METHODS[name].predict for name in names}
     table = absrel_table(frames, methods, list(PATTERNS), out / "accuracy")
     ratios = table.div(table["paper"], axis=0)
-    print(by_pattern(ratios))
+    tuned = table["default"] / table["paper_tuned"]
+    print(by_pattern(ratios.assign(**{"default over paper_tuned": tuned})))
     print("The paper's median AbsRel:", table.paper.groupby("pattern").median().round(4).to_dict())
     worse = (ratios["default"] > 1.25).groupby("pattern").sum()
     print(f"Of {len(ratios)} entries, over 1.25× the paper's error: {worse.to_dict()}")

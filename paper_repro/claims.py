@@ -1,33 +1,52 @@
-"""The paper's claims, each tested on the rows that were run."""
+"""The paper's claims, each decided by the intervals of paired ratios on the rows that were run."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from ardepth.evaluation.aggregates import MACRO
+from ardepth.evaluation.aggregates import ENTRY, MACRO
+from ardepth.evaluation.intervals import LEVEL, ratios
 from paper_repro.formats import Best, Table
-from paper_repro.results import ENTRY, FIXED, Results
+from paper_repro.results import FIXED, METRIC_LABELS, SWEPT, Results, label, with_interval
+from paper_repro.studies import WEIGHTS
 
 TRAINED = ("PriorDA", "LDCM", "Any2Full")
 NEGLIGIBLE = 0.01  # the largest relative change that "hardly matters"
+COVERAGE = 0.9  # the share of the entries that a trained method must have predictions for
+HOLDS, FAILS, INCONCLUSIVE, NOT_TESTED = "holds", "fails", "inconclusive", "not tested"
+NOISY = "The true normals are too noisy to judge by"
+# One part of a claim: from a confidence level to ratios with their intervals, by name.
+Part = Callable[[float], pd.DataFrame]
 
 
 class Claim(NamedTuple):
     """A statement, and what the rows say."""
 
     claim: str
-    verdict: str  # "holds", "fails" or "not tested"
+    verdict: str
     evidence: str
 
 
 def all_claims(results: Results) -> list[Claim]:
-    absrel, nmed = (results.p50(metric).drop(MACRO) for metric in ("absrel", "nmed"))
-    by_prior = results.p50_by_prior("absrel")
+    every, main = results.all_scores, results.scores
+    noisy = [subset for subset in results.subsets if subset not in results.clear_normals]
     return [
-        _response_beats_fixed(results),
-        _lower("Completion lowers AbsRel on every subset", absrel["paper"], absrel["response"]),
-        _lower("It does so with every prior", by_prior["paper"], by_prior["response"]),
-        _lower("Completion raises NMed on every subset", nmed["response"], nmed["paper"]),
+        _each(
+            "The adaptive response beats each fixed coordinate with every prior on every subset",
+            [_part(every, "absrel", "response", f, ["model"], f"{label(f)}, ") for f in FIXED],
+        ),
+        _each(
+            "Completion lowers AbsRel on every subset", [_part(main, "absrel", "paper", "response")]
+        ),
+        _each(
+            "It does so with every prior", [_part(every, "absrel", "paper", "response", ["model"])]
+        ),
+        _each(
+            "Completion raises NMed on every subset",
+            [_part(_judged(results, main, "nmed"), "nmed", "response", "paper")],
+            f"{NOISY} on {', '.join(noisy)}." if noisy else "",
+        ),
         _laplacian_weight(results),
         _data_weight(results),
         _beats_trained(results),
@@ -37,95 +56,128 @@ def all_claims(results: Results) -> list[Claim]:
 def claims_table(results: Results) -> Table:
     claims = all_claims(results)
     rows = [[claim, Best(verdict), evidence] for claim, verdict, evidence in claims]
-    note = 'A claim about "every" subset or prior fails on one exception.'
-    header = ["Claim", "Verdict", "Evidence"]
-    return Table(
-        "table_claims",
-        "The paper's claims on this data",
-        note,
-        header,
-        rows,
-        pd.DataFrame(claims),
-        3,
+    note = (
+        "Each comparison is a paired ratio, with a 95% interval from resampling scenes. A claim "
+        "holds if all its intervals support it, and fails if one contradicts it even when widened "
+        "for their number."
     )
+    header, title = ["Claim", "Verdict", "Evidence"], "The paper's claims on this data"
+    return Table("table_claims", title, note, header, rows, pd.DataFrame(claims), 3)
 
 
-def _verdict(holds: bool, measured: bool = True) -> str:
-    return ("holds" if holds else "fails") if measured else "not tested"
+def _judged(results: Results, rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    return rows[rows["subset"].isin(results.clear_normals)] if metric == "nmed" else rows
 
 
-def _lower(claim: str, low: pd.Series, high: pd.Series) -> Claim:
-    """Whether `low` < `high` wherever `high` has a value."""
-    low, high = low[high.notna()], high.dropna()
-    against = [
-        key if isinstance(key, str) else " on ".join(key) for key in low.index[~(low < high)]
-    ]
-    unit = "subsets" if low.index.nlevels == 1 else "prior–subset pairs"
-    evidence = f"True of {len(low) - len(against)} of {len(low)} {unit}."
-    if against:
-        evidence += f" Not of {', '.join(against[:4])}{' and others' if against[4:] else ''}."
-    return Claim(claim, _verdict(not against, len(low) > 0), evidence)
+def _part(
+    rows: pd.DataFrame,
+    metric: str,
+    method: str,
+    other: str,
+    by: Sequence[str] = (),
+    name: str = "",
+    macro: bool = False,
+) -> Part:
+    """`method` over `other` on each subset, or with `macro` over all, where both have a value."""
+    rows = rows[rows["method"].isin([method, other])]
+
+    def part(level: float) -> pd.DataFrame:
+        table = ratios(rows, metric, other, by, level).reset_index().dropna(subset="ratio")
+        table = table[(table["method"] == method) & ((table["subset"] == MACRO) == macro)]
+        places = (" on ".join(place) for place in table[[*by, "subset"]].to_numpy())
+        return table.set_axis([name if macro else name + place for place in places])
+
+    return part
 
 
-def _response_beats_fixed(results: Results) -> Claim:
-    """A fixed fit's median omits its failures, so it is also compared on the same entries."""
-    table = results.p50_by_prior("absrel")
-    text = "The adaptive response beats the best fixed coordinate with every prior on every subset"
-    claim = _lower(text, table["response"], table[FIXED].min(axis=1))
-    entries = results.all_scores.set_index([*ENTRY, "method"])["absrel"].unstack()
-    behind = set()
-    for fixed in FIXED:
-        medians = (
-            entries[["response", fixed]]
-            .dropna()
-            .groupby(["model", "subset"], observed=True)
-            .median()
-        )
-        behind |= set(medians.index[medians["response"] >= medians[fixed]])
-    ahead = len(table) - len(behind)
-    paired = f"Comparing only entries that both fits solved, true of {ahead} of {len(table)}."
-    return claim._replace(evidence=f"{claim.evidence} {paired}")
+def _decide(parts: Sequence[Part], least: float = 0, most: float = 1) -> tuple[str, pd.DataFrame]:
+    """Whether every ratio lies between the bounds. Each gains the columns `shown` and `refuted`."""
+    table = pd.concat([part(LEVEL) for part in parts])
+    wide = pd.concat([part(1 - (1 - LEVEL) / max(len(table), 1)) for part in parts])
+    table["shown"] = (table["low"] > least) & (table["high"] < most)
+    table["refuted"] = ((wide["low"] > most) | (wide["high"] < least)).to_numpy()
+    if table.empty or table["refuted"].any():
+        return NOT_TESTED if table.empty else FAILS, table
+    return HOLDS if table["shown"].all() else INCONCLUSIVE, table
+
+
+def _each(claim: str, parts: Sequence[Part], remark: str = "") -> Claim:
+    verdict, table = _decide(parts)
+    against = list(table.index[table["refuted"]])
+    counted = f"Of {len(table)} comparisons, {table['shown'].sum()} support it"
+    counted += f" and {len(against)} contradict it"
+    counted += (
+        f": {'; '.join(against[:3])}{'; and others' if against[3:] else ''}." if against else "."
+    )
+    single = int((table["scenes"] < 2).sum())
+    counted += f" One scene gives no interval, as in {single} of them." if single else ""
+    return Claim(claim, verdict, f"{counted if len(table) else ''} {remark}".strip())
+
+
+def _listed(table: pd.DataFrame) -> str:
+    cells = (with_interval(row.ratio, row.low, row.high, 3) for row in table.itertuples())
+    return "; ".join(f"{name} {cell}" for name, cell in zip(table.index, cells, strict=True))
+
+
+def _swept(results: Results, metric: str, first: tuple, second: tuple, name: str) -> Part:
+    """The macro ratio of one setting of (λ_data, λ_lap) over another."""
+    rows = _judged(results, results.sweep, metric)
+    rows = rows.assign(method=[str(tuple(map(float, pair))) for pair in rows[SWEPT].to_numpy()])
+    return _part(rows, metric, str(first), str(second), name=name, macro=True)
 
 
 def _laplacian_weight(results: Results) -> Claim:
-    tables = [results.by_weights[m]["p50"].unstack() for m in ("absrel", "mae", "nmed")]
-    change = pd.concat([t.max(axis=1) / t.min(axis=1) - 1 for t in tables]).max(skipna=False)
-    return Claim(
-        f"λ_lap hardly matters (under {NEGLIGIBLE:.0%})",
-        _verdict(change < NEGLIGIBLE, pd.notna(change)),
-        f"From 0.0001 to 0.01 it moves macro AbsRel, MAE and NMed by at most {change:.2%}.",
-    )
+    parts = [
+        _swept(results, metric, (data, WEIGHTS[-1]), (data, WEIGHTS[0]), metric)
+        for metric in ("absrel", "mae", "nmed")
+        for data in WEIGHTS
+    ]
+    verdict, table = _decide(parts, 1 - NEGLIGIBLE, 1 + NEGLIGIBLE)
+    moved = ", ".join(METRIC_LABELS[metric].split()[0] for metric in table.index.unique())
+    change = (table["ratio"] - 1).abs().max()
+    evidence = f"From 0.0001 to 0.01 it moves {moved} by at most {change:.2%}." if moved else ""
+    return Claim(f"λ_lap hardly matters (under {NEGLIGIBLE:.0%})", verdict, evidence)
 
 
 def _data_weight(results: Results) -> Claim:
-    mae, nmed = (
-        results.by_weights[m]["p50"].loc[[(1e-4, 1e-3), (1e-2, 1e-3)]].tolist()
-        for m in ("mae", "nmed")
+    small, large = (WEIGHTS[0], WEIGHTS[1]), (WEIGHTS[-1], WEIGHTS[1])
+    verdict, table = _decide(
+        [
+            _swept(results, "mae", small, large, "MAE at 0.0001 over 0.01:"),
+            _swept(results, "nmed", large, small, "NMed at 0.01 over 0.0001:"),
+        ]
     )
-    return Claim(
-        "A larger λ_data raises MAE and lowers NMed",
-        _verdict(mae[0] < mae[1] and nmed[0] > nmed[1], pd.notna(sum(mae + nmed))),
-        "From 0.0001 to 0.01, macro MAE goes from {:.4f} to {:.4f} m, and NMed from {:.2f}° to "
-        "{:.2f}°.".format(*mae, *nmed),
+    evidence = [f"{_listed(table)}."] * bool(len(table)) + [f"{NOISY}."] * (
+        not results.clear_normals
     )
+    verdict = verdict if verdict == FAILS or len(table) == 2 else NOT_TESTED
+    return Claim("A larger λ_data raises MAE and lowers NMed", verdict, " ".join(evidence))
 
 
 def _beats_trained(results: Results) -> Claim:
-    macro = pd.DataFrame({metric: results.p50(metric).loc[MACRO] for metric in ("absrel", "nmed")})
-    rivals = macro.reindex(TRAINED).dropna()
-    ahead = list(rivals.index[~(rivals > macro.loc["paper"]).all(axis=1)])
-    absent = [name for name in TRAINED if name not in rivals.index]
-    evidence = [
-        f"{words} {', '.join(names)}."
-        for words, names in [
-            ("Lower in both than", rivals.index.difference(ahead)),
-            ("Not lower in both than", ahead),
-            ("Predictions are missing from", absent),
-        ]
-        if len(names)
+    solved = results.scores[results.scores["error"] == ""]
+    ours = solved.loc[solved["method"] == "paper", ENTRY]
+    counts = solved.merge(ours, on=ENTRY)["method"].value_counts().reindex(TRAINED, fill_value=0)
+    tested = counts >= COVERAGE * len(ours)
+    parts = [
+        _part(
+            _judged(results, results.scores, metric),
+            metric,
+            "paper",
+            rival,
+            name=f"{METRIC_LABELS[metric].split()[0]} over {rival}'s:",
+            macro=True,
+        )
+        for rival in counts.index[tested]
+        for metric in ("absrel", "nmed")
     ]
+    verdict, table = _decide(parts) if parts else (NOT_TESTED, pd.DataFrame())
+    evidence = [f"{_listed(table)}."] * bool(len(table))
+    if lacking := [f"{rival} for {n}" for rival, n in counts[~tested].items()]:
+        evidence.append(f"Of {len(ours)} entries, predictions are there from {', '.join(lacking)}.")
+    evidence += [f"{NOISY}."] * (not results.clear_normals)
     return Claim(
-        "The method beats PriorDA, LDCM and Any2Full in macro AbsRel and NMed",
-        _verdict(not ahead, bool(ahead) or not absent),
+        "The method beats PriorDA, LDCM and Any2Full in AbsRel and NMed",
+        verdict if verdict == FAILS or len(table) == 2 * len(TRAINED) else NOT_TESTED,
         " ".join(evidence),
     )

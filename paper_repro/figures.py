@@ -73,6 +73,10 @@ def write_figures(results: Results, folder: Path) -> dict[str, Item]:
                 continue
             with np.load(path) as arrays:
                 source = dict(arrays)
+            if source.get("chosen"):
+                item = item._replace(
+                    caption=f"{name.replace('figure_', 'Figure ')}. {source['title']}."
+                )
         with matplotlib.rc_context(_STYLE):
             figure = item.draw(source)
             for suffix, metadata in [("png", {}), ("pdf", {"CreationDate": None})]:

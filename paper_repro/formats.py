@@ -5,12 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
 from ardepth.evaluation.rows import write_rows
 from ardepth.runtime.atomic import atomic_write
 
+_SENTENCE = 45  # characters
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -21,6 +23,7 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "[": "{[}",  # at the start of a row, these two would belong to the line break before it
     "*": "{*}",
     "λ": r"$\lambda$",
+    "δ": r"$\delta$",
     "°": r"$^\circ$",
     "−": "$-$",
     "×": r"$\times$",
@@ -58,13 +61,26 @@ def as_markdown(table: Table) -> str:
 
 def as_latex(table: Table) -> str:
     """A float that needs the booktabs package."""
-    top, head, middle, rest = _grid(table, latex_text, r"\textbf{{{}}}", "latex_raw").split(
+    _, head, middle, rest = _grid(table, latex_text, r"\textbf{{{}}}", "latex_raw").split(
         "\\hline\n"
     )
+    # LaTeX numbers the float itself, so the paper's own number goes.
+    title = re.sub(r"^(Table|Section) [\w.]+\. ", "", table.title)
+    # Columns of sentences share the line by their lengths, and wrap.
+    lengths = np.array(
+        [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    )
+    shares = np.minimum(lengths, 2 * _SENTENCE) / np.minimum(lengths + 3, 2 * _SENTENCE + 3).sum()
+    columns = [
+        f"p{{{share:.2f}\\linewidth}}" if length > _SENTENCE else "lr"[i >= table.labels]
+        for i, (length, share) in enumerate(zip(lengths, shares, strict=True))
+    ]
     return (
-        "\\begin{table*}\n\\centering\\footnotesize\n"
-        f"\\caption{{{latex_text(f'{table.title}. {table.note}')}}}\n"
-        f"{top}\\toprule\n{head}\\midrule\n{middle}\\bottomrule\n{rest}\n\\end{{table*}}\n"
+        "\\begin{table*}\n\\centering\\footnotesize\\setlength{\\tabcolsep}{3pt}\n"
+        f"\\caption{{{latex_text(f'{title}. {table.note}')}}}\n"
+        f"\\label{{tab:{table.name.removeprefix('table_').replace('_', '-')}}}\n"
+        f"\\begin{{tabular}}{{{''.join(columns)}}}\n"
+        f"\\toprule\n{head}\\midrule\n{middle}\\bottomrule\n{rest}\n\\end{{table*}}\n"
     )
 
 

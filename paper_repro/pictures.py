@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from ardepth.evaluation.linearity import median_path
+from ardepth.evaluation.linearity import median_path, trend_error
 from ardepth.viz import linearity, maps
 from paper_repro.results import label
 from paper_repro.studies import COORDINATES
@@ -28,10 +28,9 @@ def linearity_panels(example: Example) -> Figure:
         lam, predicted = float(example["lam"][i]), example["predicted"][i]
         linearity.draw_coordinate(top[i], example["relative"], measured, predicted, lam, colours)
         top[i].set_title(f"{name}, λ = {lam:.3g}\nPearson {example['pearson'][i]:.4f}")
-        linearity.draw_agreement(
-            bottom[i], predicted, measured, median_path(predicted, measured), colours
-        )
-        bottom[i].set_title(f"trend {example['trend_cm'][i]:.1f} cm, MAE {example['mae'][i]:.3f} m")
+        path = median_path(predicted, measured, merge=True)
+        linearity.draw_agreement(bottom[i], predicted, measured, path, colours)
+        bottom[i].set_title(f"trend {trend_error(path):.1f} cm, MAE {example['mae'][i]:.3f} m")
         top[i].set_xlabel("prior, spaced by λ")
         if i:
             top[i].set_ylabel("")
@@ -65,13 +64,14 @@ def paired_maps(example: Example) -> Figure:
         maps.draw_normals(bottom[i], depth, intrinsics)
     maps.draw_image(middle[0], np.ones((*truth.shape, 3)))
     maps.draw_anchors(middle[0], example["sparse"], scale).set_sizes([1.2])
-    top[0].set(title="Truth and anchors\n", ylabel="depth")
-    middle[0].set_ylabel("anchors, error")
+    top[0].set_title("Truth and measurements\n", fontsize=7)
+    top[0].set(ylabel="depth")
+    middle[0].set_ylabel("error")
     bottom[0].set_ylabel("shaded normals")
     for i, method in enumerate(example["methods"]):
         error_image = maps.draw_error(middle[i + 1], depths[i], truth, ERROR_LIMIT)
         top[i + 1].set_title(
-            f"{label(method)}\n{example['mae'][i]:.3f} m, {example['nmed'][i]:.1f}°"
+            f"{label(method)}\n{example['mae'][i]:.3f} m, {example['nmed'][i]:.1f}°", fontsize=7
         )
     bar = figure.colorbar(depth_image, ax=top, label="m", pad=0.01, aspect=12)
     bar.ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())

@@ -1,5 +1,6 @@
 """Plots of scores: Figures 4, 6, 7 and 8, and section E."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
-from ardepth.evaluation.aggregates import MACRO, PERCENTILES
-from paper_repro.results import ENTRY, FIXED, METRIC_LABELS, OURS, STAGES, Results, label
+from ardepth.evaluation.aggregates import ENTRY, MACRO, PERCENTILES
+from paper_repro.results import FIXED, METRIC_LABELS, Results, label
 
 WIDTH = 7.2  # inches: a page's text width
 # Okabe and Ito's colours. Each method also has a marker, so that a grey print still reads.
@@ -24,16 +25,18 @@ _STYLES = {
     "response": ("#56B4E9", "s"),
     "knn": ("#E69F00", "^"),
     "lwlr": ("#CC79A7", "v"),
+    "founref": ("#666666", "<"),
+    "paper_tuned": ("#56B4E9", "h"),
     "poisson": ("#009E73", "s"),
     "paper": ("#0072B2", "o"),
     "default": ("#D55E00", "D"),
 }
-_SPARE = [("#000000", "X"), ("#777777", "P"), ("#56B4E9", "*"), ("#8C510A", "p"), ("#762A83", "h")]
+_SPARE = [("#000000", "X"), ("#762A83", "*"), ("#8C510A", "p"), ("#117733", "d"), ("#882255", "P")]
 _TICK_STEPS = {1000: (1,), 100: (1, 3), 6: (1, 2, 5), 0: (1, 1.5, 2, 3, 4, 6)}  # by an axis' range
 
 
 def main_comparison(results: Results) -> Figure:
-    figure = _figure(2.0 + 0.16 * len(results.subsets), results.compared)
+    figure = _figure(2.0 + 0.22 * len(results.subsets), results.compared)
     macro, *panels = figure.subplots(1, 3)
     absrel, nmed = tables = [results.p50(m)[results.compared] for m in ("absrel", "nmed")]
     for method, style in _styles(results.compared).items():
@@ -74,12 +77,12 @@ def percentiles(results: Results) -> Figure:
 
 def stages(results: Results, metric: str) -> Figure:
     """Every stage's median by subset, and each entry before and after completion."""
-    figure = _figure(2.9 + 0.12 * len(results.subsets), STAGES)
+    figure = _figure(2.9 + 0.12 * len(results.subsets), results.stages)
     by_subset, paired = figure.subplots(1, 2)
     table = results.p50(metric).drop(MACRO)
-    _dots(by_subset, table[STAGES], metric)
+    _dots(by_subset, table[results.stages], metric)
     entries = results.scores.set_index([*ENTRY, "method"])[metric].unstack()
-    for method, style in _styles(OURS).items():
+    for method, style in _styles(results.complete).items():
         faint = {"markersize": 1.8, "alpha": 0.35, "markeredgewidth": 0, "rasterized": True}
         paired.plot(entries["response"], entries[method], **style | faint)
         bold = {"markersize": 6, "markeredgecolor": "white", "zorder": 3}
@@ -87,7 +90,7 @@ def stages(results: Results, metric: str) -> Figure:
     name = METRIC_LABELS[metric]
     paired.set(xlabel=f"{name}, response only", ylabel=f"{name}, complete")
     paired.set_title("Entries (small) and subset medians (large)")
-    shown = entries[["response", *OURS]]
+    shown = entries[["response", *results.complete]]
     ends = shown.min(axis=None), shown.max(axis=None)
     paired.plot(ends, ends, color="black", linewidth=0.7, linestyle="--")
     _logarithmic(paired, paired.xaxis)
@@ -96,18 +99,18 @@ def stages(results: Results, metric: str) -> Figure:
 
 
 def across_priors(results: Results) -> Figure:
-    methods = [*FIXED, "response", *OURS]
+    methods = [*FIXED, "response", *results.complete]
     tables = {metric: results.p50_by_prior(metric)[methods] for metric in ("absrel", "nmed")}
-    figure = _figure(1.2 + 0.3 * len(tables["absrel"]), methods)
+    figure = _figure(1.2 + 0.33 * len(tables["absrel"]), methods)
     for ax, (metric, table) in zip(figure.subplots(1, 2, sharey=True), tables.items(), strict=True):
         _dots(ax, table.set_axis([" · ".join(key) for key in table.index]), metric)
     return figure
 
 
 def _styles(methods: Sequence[str]) -> dict[str, dict[str, Any]]:
-    styles = {}
-    for i, method in enumerate(methods):
-        colour, marker = _STYLES.get(method, _SPARE[i % len(_SPARE)])
+    styles, spare = {}, itertools.cycle(_SPARE)
+    for method in methods:
+        colour, marker = _STYLES.get(method) or next(spare)
         styles[method] = {"color": colour, "marker": marker, "linestyle": "", "markersize": 4}
     return styles
 
@@ -120,7 +123,7 @@ def _figure(height: float, methods: Sequence[str]) -> Figure:
         handles,
         names,
         loc="outside upper center",
-        ncols=len(names) if len(names) <= 7 else 5,
+        ncols=len(names) if len(names) <= 6 else 5,
         frameon=False,
     )
     return figure

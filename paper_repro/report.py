@@ -15,7 +15,15 @@ from paper_repro.tables import all_tables
 SECTIONS = {
     "Claims": ["table_claims"],
     "Linearity": ["figure_2", "figure_3", "table_linearity"],
-    "Main comparison": ["table_1", "figure_4", "table_cases", "figure_5", "figure_6"],
+    "Main comparison": [
+        "table_1",
+        "figure_4",
+        "table_cases",
+        "table_metrics",
+        "table_ratios",
+        "figure_5",
+        "figure_6",
+    ],
     "Ablation": ["table_b1", "figure_7", "table_c2", "figure_8"],
     "Weights": ["table_d1"],
     "Priors": ["figure_e", "table_f"],
@@ -57,7 +65,7 @@ def write_report(results: Results) -> None:
     )
     write_text(out / "report.html", page)
     for claim, verdict, _ in claims.rows:
-        print(f"{verdict:>10}  {claim}")
+        print(f"{verdict:>12}  {claim}")
     failed = results.all_scores["error"] != ""
     print(f"{failed.sum()} of {failed.size} scores failed. The report is {out / 'report.html'}")
 

@@ -1,7 +1,6 @@
 """The rows that a run saved. Every table, plot and claim is computed from these alone."""
 
 import dataclasses
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,18 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ardepth.evaluation.aggregates import MACRO, check_some_succeeded, summarise
+from ardepth.evaluation.aggregates import ENTRY, MACRO, check_some_succeeded, padded, summarise
 from ardepth.evaluation.methods import METHODS
+from ardepth.evaluation.outputs import read_run
 from ardepth.evaluation.records import UNREAD
 from ardepth.evaluation.rows import read_rows
 from ardepth.evaluation.scoring import METRICS
-from ardepth.runtime.files import reading
 from paper_repro.studies import QUANTILES
 
 FIXED = ["gmetric", "glog", "gdisp"]
-OURS = ["paper", "default"]
-STAGES = [*FIXED, "fixed_disparity", "response", *OURS]
-ENTRY = ["subset", "frame", "model", "pattern"]
+OURS = ["paper", "paper_tuned", "default"]
+ROUGH = 15.0  # degrees between neighbouring true normals, beyond which they are mostly noise
 SWEPT = ["data_weight", "laplacian_weight"]
 _LABELS = {
     "gmetric": "GMetric",
@@ -30,15 +28,34 @@ _LABELS = {
     "response": "Response only",
     "knn": "KNN",
     "lwlr": "LWLR",
+    "founref": "FounRef (reconstr.)",
     "poisson": "Poisson",
     "paper": "Paper's method",
+    "paper_tuned": "Paper's, tuned",
     "default": "ardepth default",
 }
-METRIC_LABELS = {"absrel": "AbsRel", "mae": "MAE (m)", "nmed": "NMed (°)", "nmean": "NMean (°)"}
+METRIC_LABELS = {
+    "absrel": "AbsRel",
+    "mae": "MAE (m)",
+    "nmed": "NMed (°)",
+    "nmean": "NMean (°)",
+    "rmse": "RMSE (m)",
+    "imae": "iMAE (1/km)",
+    "irmse": "iRMSE (1/km)",
+    "delta1": "δ1",
+}
 
 
 def label(method: str) -> str:
     return _LABELS.get(method, method)
+
+
+def with_interval(value: float, low: float, high: float, digits: int) -> str:
+    if np.isnan(value):
+        return "n/a"
+    return f"{value:.{digits}f}" + (
+        "" if np.isnan(low) else f" [{low:.{digits}f}, {high:.{digits}f}]"
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,17 +72,18 @@ class Results:
 
     @classmethod
     def load(cls, folder: Path, main_prior: str | None = None) -> "Results":
-        with reading(folder / "run.json", "a run's summary") as path:
-            run = json.loads(path.read_bytes())
+        run, support = read_run(folder), read_rows(folder / "support.csv")
         tables = [read_rows(folder / f"{name}.csv") for name in ("scores", "sweep", "linearity")]
-        all_scores = tables[0]
+        # `ardepth evaluate` may have added methods, and also cases that the studies did not run on.
+        studied = pd.MultiIndex.from_frame(tables[1][ENTRY])
+        tables[0] = tables[0][pd.MultiIndex.from_frame(tables[0][ENTRY]).isin(studied)]
+        all_scores = tables[0] = padded(tables[0])
         if main_prior is not None:
             if main_prior not in (models := list(all_scores["model"].cat.categories)):
                 raise ValueError(f"--main-prior must be one of {models}, not {main_prior!r}")
             tables = [table[table["model"].isin([main_prior, UNREAD])] for table in tables]
         scores, sweep, linearity = tables
         check_some_succeeded(scores)
-        support = read_rows(folder / "support.csv")
         return cls(folder, run, all_scores, scores, sweep, linearity, support)
 
     @cached_property
@@ -78,12 +96,32 @@ class Results:
 
     @cached_property
     def external(self) -> list[str]:
-        """The methods that joined by file."""
+        """Users' methods, and those that joined by file."""
         return [name for name in self.scores["method"].unique() if name not in METHODS]
 
     @property
     def compared(self) -> list[str]:
-        return [*self.external, "knn", "lwlr", "poisson", *OURS]
+        return self._present(*self.external, "knn", "lwlr", "founref", "poisson", *OURS)
+
+    @property
+    def complete(self) -> list[str]:
+        """The methods that are set beside the response alone."""
+        return self._present(*OURS, *self.external)
+
+    @property
+    def stages(self) -> list[str]:
+        return [*FIXED, "fixed_disparity", "response", *self.complete]
+
+    def _present(self, *methods: str) -> list[str]:
+        """An older folder lacks some."""
+        return [method for method in methods if method in set(self.scores["method"].unique())]
+
+    @cached_property
+    def clear_normals(self) -> list[str]:
+        """The subsets whose true normals are known to be smooth enough to judge by."""
+        rows = self.support_rows.reindex(columns=["subset", "roughness"])
+        roughness = rows.groupby("subset", observed=True)["roughness"].median()
+        return list(roughness.index[roughness < ROUGH])
 
     @cached_property
     def by_subset(self) -> dict[str, pd.DataFrame]:

@@ -10,7 +10,7 @@ from scipy import ndimage
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.linearity import held_out_sample, median_path, pearson, trend_error
 from ardepth.evaluation.methods import Contender, fit, paper_with
-from ardepth.evaluation.metrics import mae
+from ardepth.evaluation.metrics import angles_between, mae, normals
 from ardepth.evaluation.rows import Row
 from ardepth.evaluation.scoring import Study, score_method, scoring_studies
 
@@ -31,7 +31,7 @@ def all_studies(methods: Mapping[str, Contender]) -> list[Study]:
             Study("linearity", {"coordinate": name}, partial(linearity, lam), patterns=("grid",))
             for name, lam in COORDINATES.items()
         ),
-        Study("support", {}, lambda case: support(case.frame.depth), patterns=("grid",)),
+        Study("support", {}, _truth, patterns=("grid",)),
     ]
 
 
@@ -43,12 +43,24 @@ def linearity(lam: float | None, case: Case) -> Row:
     relative, predicted, measured = (
         a.ravel()[pixels] for a in (case.prior.as_depth(), depth, case.truth)
     )
+    unit = 1 if case.frame.metric else np.nan
     return {
         "lam": float(response.lam),
         "pearson": pearson(relative, measured, float(response.lam)),
-        "trend_cm": trend_error(median_path(predicted, measured)),
-        "mae": mae(depth, case.truth, scored),
+        "trend_cm": unit * trend_error(median_path(predicted, measured)),
+        "full_trend_cm": unit * trend_error(median_path(predicted, measured, merge=True)),
+        "mae": unit * mae(depth, case.truth, scored),
     }
+
+
+def _truth(case: Case) -> Row:
+    """`support`, and the median angle between true normals 3 px apart, which share no pixel."""
+    true = normals(case.frame.depth, case.frame.intrinsics)
+    angles = angles_between(true[:, 3:, 3:], true[:, :-3, :-3], case.frame.depth[3:, 3:] > 0)
+    row = support(case.frame.depth) | {
+        "roughness": float(np.median(angles)) if angles.size else np.nan
+    }
+    return row if case.frame.metric else row | dict.fromkeys(QUANTILES, np.nan)
 
 
 def support(depth: np.ndarray) -> Row:

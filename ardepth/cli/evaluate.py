@@ -3,27 +3,31 @@
 from pathlib import Path
 from typing import Annotated
 
+import pandas as pd
 import typer
 from tabulate import tabulate
 
-from ardepth.evaluation.aggregates import MACRO, check_some_succeeded, summarise
-from ardepth.evaluation.datasets import DATASETS, Entry, Options, find_entries, generated_entries
+from ardepth.evaluation import runs
+from ardepth.evaluation.aggregates import ENTRY, MACRO, check_some_succeeded, padded, summarise
+from ardepth.evaluation.datasets import DATASETS, Entry, Options
 from ardepth.evaluation.datasets.entry import DiodeFocal
-from ardepth.evaluation.exchange import export_inputs, parse_predictions
+from ardepth.evaluation.exchange import export_inputs
+from ardepth.evaluation.intervals import Statistic, estimate, ratios
 from ardepth.evaluation.methods import METHODS
-from ardepth.evaluation.patterns import PAPER_PATTERNS, PATTERNS
-from ardepth.evaluation.prior_sources import with_priors
-from ardepth.evaluation.rows import read_rows, write_rows
-from ardepth.evaluation.runs import Protocol, claim, run, track
-from ardepth.evaluation.scoring import METRICS, scoring_studies
+from ardepth.evaluation.outputs import choose_reference, claim
+from ardepth.evaluation.patterns import BENCHMARKS, PATTERNS
+from ardepth.evaluation.rows import read_rows
 from ardepth.runtime import cluster
-from ardepth.runtime.atomic import check_outputs, destination
+from ardepth.runtime.atomic import destination
 
 Data = Annotated[
     Path | None, typer.Option(help="A folder with data sets in it; without it, generated scenes.")
 ]
 Out = Annotated[
-    Path, typer.Option("--out", "-o", help="Folder for the results. A run resumes from it.")
+    Path,
+    typer.Option(
+        "--out", "-o", help="Folder for the results. A run resumes from it, and adds to it."
+    ),
 ]
 Datasets = Annotated[
     list[str] | None,
@@ -43,27 +47,16 @@ Focal = Annotated[DiodeFocal, typer.Option(help="DIODE's disputed focal length, 
 Clean = Annotated[bool, typer.Option(help="Drop DIODE's stray returns at depth edges.")]
 
 
-def gather(
-    data: Path | None,
-    out: Path,
-    datasets: list[str] | None,
-    models: list[str] | None,
-    options: Options,
-) -> list[Entry]:
-    """The frames that the shared options name, with their priors."""
-    if datasets and not data:
-        raise ValueError("--dataset needs --data, the folder that holds it")
-    entries = find_entries(data, datasets or (), options) if data else generated_entries()
-    place = destination(out)
-    for file in (file for entry in entries for file in entry.files[:1]):
-        if file.is_relative_to(place) or file.resolve().is_relative_to(place):
-            raise ValueError(f"{out} holds the data: give the results a folder of their own")
-    entries = with_priors(entries, data, models or (), place / "priors")
-    # A file that is there may be a link to the data. Saved priors and models are never written.
-    present = (file for level in ("*", "*/*", "inputs/*/*/*") for file in place.glob(level))
-    written = {destination(f) for f in present if f.suffix not in (".npy", ".onnx")}
-    check_outputs(written, (f for e in entries for f in e.files))
-    return entries
+def parse_predictions(options: list[str] | None) -> dict[str, str]:
+    folders: dict[str, str] = {}
+    for option in options or ():
+        name, _, folder = option.partition("=")
+        if not (name and folder):
+            raise ValueError(f"--predictions takes NAME=FOLDER, not {option!r}")
+        if name in folders:
+            raise ValueError(f"there is already a method named {name!r}")
+        folders[name] = folder
+    return folders
 
 
 def evaluate(
@@ -72,13 +65,25 @@ def evaluate(
     datasets: Datasets = None,
     models: Models = None,
     methods: Annotated[
-        list[str] | None, typer.Option("--method", help=f"Any of {', '.join(METHODS)}; else all.")
+        list[str] | None,
+        typer.Option(
+            "--method",
+            help=f"Your own module:function or NAME=module:function, "
+            f"or any of {', '.join(METHODS)}; else all of those.",
+        ),
     ] = None,
     patterns: Annotated[
         list[str] | None,
-        typer.Option("--pattern", help=f"Any of {', '.join(PATTERNS)}; else the first three."),
+        typer.Option(
+            "--pattern",
+            help=f"Any of {', '.join([*PATTERNS, *BENCHMARKS])}; else each data set's usual ones.",
+        ),
     ] = None,
     predictions: Predictions = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(help="The method that ratios divide by; else default, or the first."),
+    ] = None,
     export: Annotated[
         bool, typer.Option("--export", help="Score nothing: save the inputs in OUT/inputs.")
     ] = False,
@@ -87,25 +92,36 @@ def evaluate(
     diode_clean: Clean = True,
 ) -> None:
     """Score methods against true depth. Options that take a name can be repeated."""
-    cluster.join()
-    if unknown := set(methods or ()) - set(METHODS):
-        raise ValueError(f"a method must be one of {tuple(METHODS)}, not {min(unknown)!r}")
-    chosen = {name: METHODS[name] for name in methods or METHODS}
-    chosen |= parse_predictions(predictions or (), METHODS)
-    protocol = Protocol(tuple(dict.fromkeys(patterns or PAPER_PATTERNS)), seed)
-    entries = gather(data, out, datasets, models, Options(diode_focal, diode_clean))
     if export:
-        _export(entries, out, protocol)
-    elif run(entries, scoring_studies(chosen), out, protocol):
-        _report(out)
+        cluster.join()
+        protocol = runs.Protocol(tuple(patterns or ()), seed)
+        options = Options(diode_focal, diode_clean)
+        return _export(runs.gather(data, out, datasets or (), models or (), options), out, protocol)
+    rows = runs.evaluate(
+        methods or None,
+        data,
+        output=out,
+        patterns=patterns,
+        models=models,
+        datasets=datasets,
+        predictions=parse_predictions(predictions),
+        reference=reference,
+        seed=seed,
+        diode_focal=diode_focal,
+        diode_clean=diode_clean,
+    )
+    if len(rows):
+        check_some_succeeded(rows)
+        _report(rows, out, reference)
 
 
-def _export(entries: list[Entry], out: Path, protocol: Protocol) -> None:
-    claim(out)
+def _export(entries: list[Entry], out: Path, protocol: runs.Protocol) -> None:
+    claim(out, entries)
     failed = 0
-    for entry in track(cluster.share(entries), "Exporting"):
+    for entry in runs.track(cluster.share(entries), "Exporting"):
         try:
-            export_inputs(entry.load(), out / "inputs", protocol.patterns, protocol.seed)
+            patterns = protocol.patterns or entry.patterns
+            export_inputs(entry.load(), out / "inputs", patterns, protocol.seed)
         except ValueError as error:
             typer.echo(f"warning: {error}", err=True)
             failed += 1
@@ -114,26 +130,51 @@ def _export(entries: list[Entry], out: Path, protocol: Protocol) -> None:
     print(f"Saved the inputs of {len(entries)} frames in {out / 'inputs'}")
 
 
-def _report(out: Path) -> None:
-    rows = read_rows(out / "scores.csv")
-    check_some_succeeded(rows)
-    summaries = {metric: summarise(rows, metric) for metric in METRICS}
-    write_rows(
-        out / "summary.csv",
-        (
-            {"metric": metric} | row
-            for metric, summary in summaries.items()
-            for row in summary.reset_index().to_dict("records")
-        ),
-    )
-    macro = {metric: summary.xs(MACRO, level="subset") for metric, summary in summaries.items()}
-    table = {
-        "method": macro["absrel"].index,
-        "AbsRel": macro["absrel"]["p50"],
-        "MAE (m)": macro["mae"]["p50"],
-        "NMed (°)": macro["nmed"]["p50"],
-        "failed": [f"{row.failures} of {row.entries}" for row in macro["absrel"].itertuples()],
-    }
-    print(f"Mean of each subset's median, over {', '.join(rows['subset'].cat.categories)}")
-    print(tabulate(table, "keys", floatfmt=("", ".4f", ".4f", ".2f"), disable_numparse=[0]))
+def _report(latest: pd.DataFrame, out: Path, reference: str | None) -> None:
+    """Prints every method that the folder holds, on the cases of this run."""
+    rows = read_rows(destination(out) / "scores.csv")
+    ours = pd.MultiIndex.from_frame(rows[ENTRY]).isin(pd.MultiIndex.from_frame(latest[ENTRY]))
+    rows = padded(rows[ours] if ours.any() else rows)
+    official = rows["pattern"].isin(BENCHMARKS)
+    if not official.all():
+        drawn = rows[~official]
+        print(f"Mean of each subset's median, over {', '.join(drawn['subset'].unique())}")
+        _print(
+            drawn,
+            "median",
+            reference,
+            {"mae": ("MAE (m)", 1, 4), "rmse": ("RMSE (m)", 1, 4)} | {"nmed": ("NMed (°)", 1, 2)},
+        )
+    for names, group in rows[official].groupby(["subset", "model", "pattern"], observed=True):
+        print("{}, prior {}, pattern {}: means over frames".format(*names))
+        lengths = {"rmse": ("RMSE (mm)", 1000, 1), "mae": ("MAE (mm)", 1000, 1)}
+        inverses = {"irmse": ("iRMSE (1/km)", 1, 2), "imae": ("iMAE (1/km)", 1, 2)}
+        _print(group, "mean", reference, lengths | inverses)
+    print("Brackets hold 95% intervals, from resampling scenes.")
     print(f"Per-image rows, with the cause of each failure, are in {out / 'scores.csv'}")
+
+
+def _print(
+    rows: pd.DataFrame,
+    statistic: Statistic,
+    reference: str | None,
+    columns: dict[str, tuple[str, int, int]],  # by metric: a title, a factor, the decimals
+) -> None:
+    def cells(table: pd.DataFrame, factor: int, digits: int, bounds: bool = False) -> pd.Series:
+        macro = factor * table[table.index.isin([MACRO], level="subset")].droplevel("subset")
+        text = macro.iloc[:, :3].map(lambda value: f"{value:.{digits}f}".replace("nan", "n/a"))
+        interval = (" [" + text["low"] + ", " + text["high"] + "]").where(macro["low"].notna(), "")
+        return text.iloc[:, 0] + interval if bounds else text.iloc[:, 0]
+
+    reference = choose_reference(rows, reference if reference in set(rows["method"]) else None)
+    table = {
+        "AbsRel": cells(estimate(rows, "absrel", statistic=statistic), 1, 4, bounds=True),
+        f"over {reference}": cells(ratios(rows, "absrel", reference), 1, 2, bounds=True),
+    }
+    for metric, (title, factor, digits) in (columns | {"delta1": ("δ1", 1, 3)}).items():
+        if len(values := estimate(rows, metric, statistic=statistic)):
+            table[title] = cells(values, factor, digits)
+    counts = summarise(rows, "absrel").xs(MACRO, level="subset").astype({"failures": int})
+    table["failed"] = counts["failures"].astype(str) + " of " + counts["entries"].astype(str)
+    shown = pd.DataFrame(table).reindex(counts.index).reset_index()
+    print(tabulate(shown, "keys", showindex=False, disable_numparse=True), end="\n\n")

@@ -6,13 +6,16 @@ import pandas as pd
 
 PERCENTILES = (7, 21, 36, 50, 64, 79, 93)
 MACRO = "(macro)"
+ENTRY = ["subset", "frame", "model", "pattern"]  # the columns that name a case
+NOT_RUN = "not run"
 
 
 def summarise(rows: pd.DataFrame, metric: str, by: Sequence[str] = ("method",)) -> pd.DataFrame:
     """PERCENTILES of `metric` in each subset, and their unweighted mean over subsets as MACRO.
 
     The index is `by` and then "subset"; the columns are p7 … p93, `entries` and `failures`. The
-    percentiles are over the entries that succeeded. MACRO is NaN if a subset has no such entry.
+    percentiles are over the entries that succeeded. MACRO is NaN if a subset has no such entry,
+    and leaves out the subsets to which the metric does not apply.
     """
     keys = [rows[key] for key in (*by, "subset")]
     values = rows.reindex(columns=[metric])[metric].groupby(keys, observed=True)
@@ -21,10 +24,26 @@ def summarise(rows: pd.DataFrame, metric: str, by: Sequence[str] = ("method",)) 
     table["entries"] = values.size()
     table["failures"] = (rows["error"] != "").groupby(keys, observed=True).sum()
     groups = table.groupby(list(by), observed=True)
-    macro = groups[columns].agg(lambda column: column.mean(skipna=False))
-    macro = macro.join(groups[["entries", "failures"]].sum()).assign(subset=MACRO)
+    counted = table[~table.index.isin(inapplicable(rows, metric), level="subset")]
+    macro = counted.groupby(list(by), observed=True)[columns].agg(lambda c: c.mean(skipna=False))
+    macro = macro.join(groups[["entries", "failures"]].sum(), how="right").assign(subset=MACRO)
     both = pd.concat([table.reset_index(), macro.reset_index()])
     return both.astype(dict.fromkeys([*by, "subset"], object)).set_index([*by, "subset"])
+
+
+def inapplicable(rows: pd.DataFrame, metric: str) -> set[str]:
+    """The subsets where `metric` has no value even on a success, as for MAE without a unit."""
+    valued = rows.reindex(columns=[metric])[metric].notna()
+    return set(rows["subset"][rows["error"] == ""]) - set(rows["subset"][valued])
+
+
+def padded(rows: pd.DataFrame) -> pd.DataFrame:
+    """`rows`, and a failure wherever a method lacks a case that another method has."""
+    keys = [*ENTRY, "method"]
+    rows = rows.astype(dict.fromkeys([*keys, "error"], object))
+    full = rows[ENTRY].drop_duplicates().merge(rows[["method"]].drop_duplicates(), "cross")
+    rows = full.merge(rows, "left", keys).fillna({"error": NOT_RUN})
+    return rows.astype({key: pd.CategoricalDtype(rows[key].unique()) for key in keys})
 
 
 def check_some_succeeded(rows: pd.DataFrame) -> None:

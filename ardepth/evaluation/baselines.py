@@ -82,22 +82,24 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
     return depth.reshape(sparse.shape) * prior.predicted()
 
 
-def lwlr(
-    prior: Prior, sparse: np.ndarray, *, nodes: int = 24, bandwidth: float = 50 / 640
-) -> np.ndarray:
-    """Locally weighted linear regression: a scale and a shift at `nodes`² points, interpolated.
+def lwlr(prior: Prior, sparse: np.ndarray, *, bandwidth: float | None = None) -> np.ndarray:
+    """Locally weighted linear regression: a scale and a shift at each node of a grid, interpolated.
 
     Anchors weigh a Gaussian whose σ is `bandwidth` × the longer side, and the shift has a unit
-    ridge. A node at which every weight underflows keeps the global fit.
+    ridge. A node at which every weight underflows keeps the global fit. As in FrozenRecon, there is
+    a node every 32 px, and σ is 25 px on a strip such as KITTI's and 50 px at 480×640.
     """
     prior, anchors, depths = anchored(prior, sparse)
-    aligned = _aligned_depth(prior, sparse)
+    aligned = aligned_depth(prior, sparse)
     a = aligned.ravel()[anchors].astype(np.float64)
-    sigma = bandwidth * max(sparse.shape)
+    longer = max(sparse.shape)
+    bandwidth = bandwidth or (25 / 1242 if longer > 3 * min(sparse.shape) else 50 / 640)
+    sigma, spacing = bandwidth * longer, min(32, longer / 20)
     places = np.unravel_index(anchors, sparse.shape)
     windows, hats = [], []
     for size in sparse.shape:
-        centres, pixels = np.linspace(0, size - 1, min(nodes, size)), np.arange(size)
+        nodes = min(round(size / spacing) + 1, size)
+        centres, pixels = np.linspace(0, size - 1, nodes), np.arange(size)
         windows.append(np.exp(-0.5 * ((pixels - centres[:, None]) / sigma) ** 2))
         hats.append(np.array([np.interp(pixels, centres, e) for e in np.eye(centres.size)], "f4"))
     w, wa, waa, wz, waz = (
@@ -119,7 +121,7 @@ def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     prior, anchors, depths = anchored(prior, sparse)
     measured = np.zeros(sparse.shape, np.float32)
     measured.flat[anchors] = depths
-    depth, converged = _integrate(np.maximum(_aligned_depth(prior, sparse), 0), measured)
+    depth, converged = _integrate(np.maximum(aligned_depth(prior, sparse), 0), measured)
     if not converged:
         raise ValueError("the Poisson solve did not converge")
     return np.asarray(depth) * prior.predicted()
@@ -159,7 +161,7 @@ def anchored(prior: Prior, sparse: np.ndarray) -> tuple[Prior, np.ndarray, np.nd
     return prior, anchors, sparse.ravel()[anchors].astype(np.float64)
 
 
-def _aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
+def aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     """The best line in depth.
 
     A disparity's shift is unknown, so its reciprocal is no depth prior. It is first aligned as a

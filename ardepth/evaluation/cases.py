@@ -5,16 +5,29 @@ import zlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+import jax.numpy as jnp
 import numpy as np
 
-from ardepth.evaluation.frames import Frame, Prior, oriented
+from ardepth.evaluation.frames import Frame, Prior, known_depth, oriented
 from ardepth.evaluation.metrics import normals
-from ardepth.evaluation.patterns import Observation, observe
+from ardepth.evaluation.patterns import BENCHMARKS, NYU500, SENSOR, Observation, observe
+from ardepth.problem.cells import at_centres
+from ardepth.problem.checks import check_same_view
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    """All that a user's method is given."""
+
+    prior: Prior  # its kind is "depth", "disparity" or "log"
+    sparse: np.ndarray  # (H, W) float32; 0 means none
+    rgb: np.ndarray | None  # (H, W, 3) uint8
+    intrinsics: np.ndarray  # (3, 3)
 
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """Pixels without a prediction are neither observed nor scored."""
+    """Pixels without a prediction are neither observed nor scored, except in a benchmark."""
 
     frame: Frame
     model: str
@@ -23,6 +36,8 @@ class Case:
 
     @cached_property
     def truth(self) -> np.ndarray:
+        if self.pattern in BENCHMARKS:
+            return self.frame.depth
         return self.frame.depth * self.frame.priors[self.model].predicted()
 
     @cached_property
@@ -33,7 +48,15 @@ class Case:
     def observation(self) -> Observation:
         """Drawn by the frame's name, so that it depends on no other frame."""
         seed = zlib.crc32(self.frame.name.encode(errors="replace")) + (self.seed << 32)
-        return observe(self.truth, self.pattern, seed=seed)
+        if self.pattern not in BENCHMARKS:
+            return observe(self.truth, self.pattern, seed=seed)
+        if self.pattern == NYU500:
+            return Observation(observe(self.truth, "random500", seed=seed).sparse, self.truth > 0)
+        if (sparse := self.frame.sparse) is None:
+            raise ValueError(f"the frame has no measurements of its own for the pattern {SENSOR}")
+        check_same_view(self.truth.shape, sparse.shape)
+        sparse = np.asarray(at_centres(jnp.asarray(known_depth(sparse)), self.truth.shape))
+        return Observation(sparse, self.truth > 0)
 
     @property
     def sparse(self) -> np.ndarray:
@@ -46,6 +69,18 @@ class Case:
     @property
     def labels(self) -> dict[str, str]:
         return {"model": self.model, "pattern": self.pattern}
+
+    @cached_property
+    def checksum(self) -> str:
+        """Rows are comparable only if they share it."""
+        maps = self.truth, self.sparse, np.nan_to_num(self.prior.values)
+        return f"#{zlib.crc32(b''.join(a.tobytes() for a in maps)):08x}"
+
+    def inputs(self) -> Inputs:
+        """Copies, which a method may write to."""
+        rgb = None if self.frame.rgb is None else self.frame.rgb.copy()
+        prior = self.prior._replace(values=self.prior.values.copy())
+        return Inputs(prior, self.sparse.copy(), rgb, self.frame.intrinsics.copy())
 
     def check(self) -> None:
         """Raises if no method could be scored on this case."""

@@ -1,6 +1,6 @@
 """Methods that run elsewhere join by file: their inputs go out, and their predictions come in."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,7 +9,7 @@ from PIL import Image
 
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.frames import Frame
-from ardepth.evaluation.methods import Contender
+from ardepth.evaluation.methods import METHODS, Contender
 from ardepth.evaluation.rows import file_versions
 from ardepth.io.maps import read_map
 from ardepth.runtime.atomic import atomic_write
@@ -54,14 +54,12 @@ def from_folder(folder: Path) -> Contender:
     return Contender(predict, lambda name: sorted((folder / name).glob("*.npy")))
 
 
-def parse_predictions(options: Sequence[str], taken: Collection[str]) -> dict[str, Contender]:
-    """The methods of some NAME=FOLDER options."""
-    methods: dict[str, Contender] = {}
-    for option in options:
-        name, _, folder = option.partition("=")
-        if not (name and folder):
-            raise ValueError(f"--predictions takes NAME=FOLDER, not {option!r}")
-        if name in taken or name in methods:
-            raise ValueError(f"--predictions: there is already a method named {name!r}")
-        methods[name] = from_folder(Path(folder).expanduser())
-    return methods
+def with_predictions(
+    methods: Mapping[str, Contender], folders: Mapping[str, str | Path]
+) -> dict[str, Contender]:
+    """`methods`, and one more for each named folder of predictions."""
+    if taken := set(folders) & {*methods, *METHODS}:
+        raise ValueError(f"there is already a method named {min(taken)!r}")
+    if not (methods or folders):
+        raise ValueError("there is no method to score")
+    return {**methods, **{name: from_folder(Path(f).expanduser()) for name, f in folders.items()}}

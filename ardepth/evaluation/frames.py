@@ -50,6 +50,9 @@ class Frame:
     priors: dict[str, Prior]  # by model name
     rgb: np.ndarray | None = None  # (H, W, 3) uint8
     lost_priors: dict[str, str] = dataclasses.field(default_factory=dict)  # the cause, by model
+    sparse: np.ndarray | None = None  # a real sensor's measurements, (H, W) or a coarser grid
+    metric: bool = True  # False if the depth has no unit
+    fills_gaps: bool = False  # whether its benchmark fills a prediction's gaps before scoring
 
 
 def default_intrinsics(shape: tuple[int, ...]) -> np.ndarray:
@@ -81,7 +84,7 @@ def parse_prior_name(name: str) -> tuple[str, PriorKind] | None:
 
 
 def load_frame(path: Path) -> Frame:
-    """Reads `depth`, and any of `rgb`, `K` and `<kind>_prior_<model>`, from an .npz file."""
+    """Reads an .npz file's `depth`, and any of `sparse`, `rgb`, `K` and `<kind>_prior_<model>`."""
     with reading(path, "a NumPy archive") as path, path.open("rb") as file, np.load(file) as saved:
         arrays = dict(saved)
         depth = arrays.get("depth")
@@ -96,9 +99,12 @@ def load_frame(path: Path) -> Frame:
                 shapes[key] = depth.shape
             if values.shape != shapes.get(key, values.shape):
                 raise Unusable(f"its `{key}` has the shape {values.shape}, not {shapes[key]}")
+        if (sparse := arrays.get("sparse")) is not None and sparse.dtype.kind != "f":
+            raise Unusable(f"its `sparse` holds {sparse.dtype}, not floating-point metres")
     intrinsics = arrays.get("K", default_intrinsics(depth.shape))
     name = f"{path.parent.name}/{path.stem}"
-    return Frame(name, known_depth(depth), intrinsics, priors, arrays.get("rgb"))
+    sparse = None if sparse is None else known_depth(sparse)
+    return Frame(name, known_depth(depth), intrinsics, priors, arrays.get("rgb"), sparse=sparse)
 
 
 def load_frames(folder: Path) -> Iterator[Frame]:

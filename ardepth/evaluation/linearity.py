@@ -68,19 +68,28 @@ def median_path(
     *,
     width: float = BIN_WIDTH,
     support: int = BIN_SUPPORT,
+    merge: bool = False,
 ) -> MedianPath:
     """Local medians in bins of predicted depth that hold at least `support` of the samples.
 
-    Samples with no predicted depth (0) are in no bin.
+    The paper drops the other bins, and so the far part of a deep scene. With `merge` they join
+    their neighbours instead, and every sample counts. One with no predicted depth (0) never does.
     """
     order = np.flatnonzero(predicted > 0)
     order = order[np.argsort(predicted[order])]
     predicted, measured = predicted[order], measured[order]
-    bins = np.floor(predicted / width)
-    _, starts, counts = np.unique(bins, return_index=True, return_counts=True)
+    _, starts, counts = np.unique(
+        np.floor(predicted / width), return_index=True, return_counts=True
+    )
+    if merge and counts.size:
+        kept = [0]
+        for start in starts:
+            if min(start - kept[-1], predicted.size - start) >= support:
+                kept.append(start)
+        starts, counts = np.array(kept), np.diff(kept, append=predicted.size)
+    measured = measured[np.lexsort((measured, np.repeat(starts, counts)))]
     starts, counts = starts[counts >= support], counts[counts >= support]
     lower, upper = starts + (counts - 1) // 2, starts + counts // 2
-    measured = measured[np.lexsort((measured, bins))]
     return MedianPath(*((a[lower] + a[upper]) / 2 for a in (predicted, measured)))
 
 

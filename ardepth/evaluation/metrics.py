@@ -14,6 +14,35 @@ def mae(depth: ArrayLike, truth: np.ndarray, scored: np.ndarray) -> float:
     return float(np.mean(np.abs(np.asarray(depth)[scored] - truth[scored])))
 
 
+def benchmark_errors(depth: ArrayLike, truth: np.ndarray, scored: np.ndarray) -> dict[str, float]:
+    """RMSE in metres, iRMSE and iMAE in 1/km, and δ1: the share within a factor of 1.25.
+
+    A pixel without depth has a depth of 0 and an inverse depth of 0, so each is off by 100%.
+    """
+    ours, true = np.asarray(depth)[scored].astype(float), truth[scored].astype(float)
+    inverse = 1000 * (np.divide(1, ours, out=np.zeros_like(ours), where=ours > 0) - 1 / true)
+    return {
+        "rmse": float(np.sqrt(np.mean((ours - true) ** 2))),
+        "irmse": float(np.sqrt(np.mean(inverse**2))),
+        "imae": float(np.mean(np.abs(inverse))),
+        "delta1": float(np.mean((ours < 1.25 * true) & (true < 1.25 * ours))),
+    }
+
+
+def fill_gaps(depth: np.ndarray) -> np.ndarray:
+    """KITTI's rule: a gap in a row takes the nearer of its two ends, or the only one.
+
+    Empty rows at the top and the bottom copy the first and the last row with depth.
+    """
+    ends, columns = [], np.arange(depth.shape[1])
+    for order in (slice(None), slice(None, None, -1)):
+        last = np.maximum.accumulate(np.where(depth[:, order] > 0, columns, 0), axis=1)
+        ends.append(np.take_along_axis(depth[:, order], last, 1)[:, order])
+    filled = np.where(np.minimum(*ends) > 0, np.minimum(*ends), np.maximum(*ends))
+    rows = np.flatnonzero(filled[:, 0])
+    return filled[np.arange(len(depth)).clip(rows[0], rows[-1])] if rows.size else depth
+
+
 def normals(depth: ArrayLike, intrinsics: np.ndarray) -> np.ndarray:
     """(3, H, W) unit normals that face the camera, from central differences of the 3-D points.
 

@@ -112,11 +112,13 @@ PATTERNS: dict[str, Pattern] = {
 }
 PAPER_PATTERNS = ("grid", "central", "outer")
 MAIN_PATTERNS = (*PAPER_PATTERNS, "random500", "noisy500")
+# These follow the field's benchmarks, which score every pixel with true depth, measured or not.
+SENSOR, NYU500 = BENCHMARKS = ("sensor", "nyu500")
 
 
-def check_pattern(pattern: str) -> None:
-    if pattern not in PATTERNS:
-        raise ValueError(f"pattern must be one of {tuple(PATTERNS)}, not {pattern!r}")
+def check_pattern(pattern: str, benchmarks: bool = False) -> None:
+    if pattern not in (known := (*PATTERNS, *(BENCHMARKS if benchmarks else ()))):
+        raise ValueError(f"pattern must be one of {known}, not {pattern!r}")
 
 
 def observe(truth: np.ndarray, pattern: str, *, seed: int = 0) -> Observation:

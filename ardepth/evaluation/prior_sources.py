@@ -10,11 +10,10 @@ from urllib.parse import quote
 import numpy as np
 
 from ardepth.evaluation.datasets import PRIORS_FOLDER, Entry
-from ardepth.evaluation.datasets.entry import Source, resized
+from ardepth.evaluation.datasets.entry import Source, read_prior
 from ardepth.evaluation.fingerprints import code_fingerprint
 from ardepth.evaluation.frames import Frame, Prior, parse_prior_name
 from ardepth.evaluation.simulation import simulate_prior
-from ardepth.io.maps import read_map
 from ardepth.priors import MODELS, Model, load_model
 from ardepth.problem.prior import PriorKind
 from ardepth.runtime.atomic import atomic_write
@@ -59,10 +58,7 @@ def _saved(folder: Path) -> Source:
 
 
 def _read(folder: Path, kind: PriorKind, frame: Frame) -> Prior:
-    path = folder / f"{frame.name}.npy"
-    prior = Prior(read_map(path).astype(np.float32), kind)
-    values = np.where(prior.predicted(), prior.values, np.float32("nan"))
-    return Prior(resized(path, values, frame.depth.shape), kind)
+    return read_prior(folder / f"{frame.name}.npy", kind, frame.depth.shape)
 
 
 def _computed(model: str, cache: Path) -> Source:

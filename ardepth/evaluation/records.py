@@ -27,15 +27,13 @@ def record_path(out: Path, entry: Entry) -> Path:
     return out / "rows" / f"{fingerprint(entry.name)}.json"
 
 
-def update(
-    out: Path, entry: Entry, studies: Sequence[Study], patterns: Sequence[str], seed: int
-) -> bool:
+def update(out: Path, entry: Entry, studies: Sequence[Study], seed: int) -> bool:
     """Measures the rows that the frame's record lacks. True if there were none."""
     record, pending = _read(out, entry), []
     inputs = code_fingerprint(entry.read, Case, seed, jax.default_backend())
     sources = {s.model: (s.identity, [*map(stamp, s.files(entry.name))]) for s in entry.sources}
     stamps = [*map(stamp, entry.files)]
-    for slot, study, source, pattern in _slots(entry, studies, patterns):
+    for slot, study, source, pattern in _slots(entry, studies):
         files = [*map(stamp, study.files(entry.name))]
         key = fingerprint(inputs, stamps, sources.get(source), study.settings, files)
         if record.get(slot, {}).get("key") != key:
@@ -59,31 +57,30 @@ def update(
             for model in [source] if source else own:
                 case = Case(frame, model, pattern, seed)
                 for saved, study, *_ in (job for job in pending if job[2:] == (source, pattern)):
-                    saved["rows"].append({**case.labels, **study.labels, **_try(study, case)})
+                    row, lasting = _try(study, case)
+                    saved["rows"].append({**case.labels, **study.labels, **row})
+                    saved["key"] = saved["key"] if lasting else ""
     with atomic_write(record_path(out, entry)) as temporary:
         temporary.write_text(json.dumps({"frame": entry.name, "slots": record}))
     return False
 
 
-def saved_rows(
-    out: Path, entry: Entry, studies: Sequence[Study], patterns: Sequence[str]
-) -> Iterator[Row]:
+def saved_rows(out: Path, entry: Entry, studies: Sequence[Study]) -> Iterator[Row]:
     record, (subset, _, frame) = _read(out, entry), entry.name.partition("/")
-    for slot, *_ in _slots(entry, studies, patterns):
+    for slot, *_ in _slots(entry, studies):
         if slot not in record:
             raise ValueError(
                 f"{entry.name}: its rows are not in {out}. The processes of a run must share that "
                 "folder and their settings"
             )
-        yield from ({"subset": subset, "frame": frame} | row for row in record[slot]["rows"])
+        place = {"subset": subset, "frame": frame, "scene": entry.scene or frame}
+        yield from (place | row for row in record[slot]["rows"])
 
 
-def _slots(
-    entry: Entry, studies: Sequence[Study], patterns: Sequence[str]
-) -> Iterator[tuple[str, Study, str, str]]:
+def _slots(entry: Entry, studies: Sequence[Study]) -> Iterator[tuple[str, Study, str, str]]:
     for study in studies:
         for source in [_OWN] * entry.has_priors + [source.model for source in entry.sources]:
-            for pattern in study.patterns or patterns:
+            for pattern in study.patterns or entry.patterns:
                 yield (
                     fingerprint(study.table, study.labels, source, pattern),
                     study,
@@ -92,12 +89,22 @@ def _slots(
                 )
 
 
-def _try(study: Study, case: Case) -> Row:
+def _try(study: Study, case: Case) -> tuple[Row, bool]:
+    """The row, and whether to reuse it: a crash, such as for want of memory, is tried again."""
+    row: Row = {"error": ""}
     try:
         case.check()
-        return {"error": "", **study.measure(case)}
-    except ValueError as error:
-        return {"error": str(error) or type(error).__name__}
+        row["inputs"] = case.checksum
+        return row | study.measure(case), True
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        refused, cause = (
+            isinstance(error, ValueError),
+            " ".join(str(error).replace("\0", "").split()),
+        )
+        named = ": ".join(filter(None, (type(error).__name__, cause)))
+        return row | {"error": (cause if refused and cause else named)[:1000]}, refused
 
 
 def _read(out: Path, entry: Entry) -> dict[str, Any]:

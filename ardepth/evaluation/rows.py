@@ -14,14 +14,8 @@ from ardepth.runtime.provenance import versions
 
 Row = dict[str, Any]
 TEXT_COLUMNS = (
-    "subset",
-    "frame",
-    "model",
-    "pattern",
-    "method",
-    "coordinate",
-    "error",
-    "ardepth_version",
+    *("subset", "frame", "scene", "model", "pattern", "method", "coordinate", "metric", "over"),
+    *("error", "inputs", "ardepth_version"),
 )
 FORMAT = 2
 _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")  # these get an apostrophe in front
@@ -30,6 +24,11 @@ _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")  # these get an apostrophe in f
 def file_versions() -> Row:
     """What every file of results says about its origin. Files without it have format 1."""
     return {"format_version": FORMAT, "ardepth_version": versions()["ardepth"]}
+
+
+def check_format(version: int) -> None:
+    if version > FORMAT:
+        raise Unusable("was written by a later version of ardepth: upgrade to read it")
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
@@ -49,8 +48,7 @@ def read_rows(path: Path) -> pd.DataFrame:
     """A table of rows. Its TEXT_COLUMNS are categories, in the order of their first appearance."""
     with reading(path, "a table of rows"):
         columns = (head := pd.read_csv(path, nrows=1)).columns
-        if "format_version" in columns and (head["format_version"] > FORMAT).any():
-            raise Unusable("was written by a later version of ardepth: upgrade to read it")
+        check_format(max(head.get("format_version", ()), default=1))
         text = [column for column in columns if column in TEXT_COLUMNS]
         table = pd.read_csv(
             path,

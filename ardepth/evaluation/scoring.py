@@ -11,10 +11,19 @@ from numpy.typing import ArrayLike
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.frames import known_depth
 from ardepth.evaluation.methods import Contender
-from ardepth.evaluation.metrics import absrel, angles_between, mae, normals
+from ardepth.evaluation.metrics import (
+    absrel,
+    angles_between,
+    benchmark_errors,
+    fill_gaps,
+    mae,
+    normals,
+)
+from ardepth.evaluation.patterns import SENSOR
 from ardepth.evaluation.rows import Row
 
-METRICS = ("absrel", "mae", "nmed", "nmean")
+METRICS = ("absrel", "mae", "rmse", "imae", "irmse", "delta1", "nmed", "nmean")
+WITH_UNITS = ("mae", "rmse", "imae", "irmse")
 
 
 class Study(NamedTuple):
@@ -37,15 +46,19 @@ def score(depth: ArrayLike, case: Case) -> Row:
     missing = np.count_nonzero(scored & (depth == 0)) / np.count_nonzero(scored)
     if missing == 1:
         raise ValueError("no scored pixel has a depth")
+    if missing and case.frame.fills_gaps and case.pattern == SENSOR:
+        depth = fill_gaps(depth)
     angles = angles_between(normals(depth, case.frame.intrinsics), case.true_normals, scored)
-    return {
+    row = {
         "anchors": int(np.count_nonzero(case.sparse)),
         "absrel": absrel(depth, case.truth, scored),
         "mae": mae(depth, case.truth, scored),
+        **benchmark_errors(depth, case.truth, scored),
         "nmed": float(np.median(angles)) if angles.size else np.nan,
         "nmean": float(np.mean(angles)) if angles.size else np.nan,
         "missing": missing,
     }
+    return row if case.frame.metric else row | dict.fromkeys(WITH_UNITS, np.nan)
 
 
 def scoring_studies(methods: Mapping[str, Contender]) -> list[Study]:

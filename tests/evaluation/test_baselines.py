@@ -7,6 +7,7 @@ from scipy.sparse.linalg import spsolve
 
 from ardepth import priors
 from ardepth.evaluation import baselines
+from ardepth.evaluation.founref import founref
 from ardepth.evaluation.frames import Prior, load_frame
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import PAPER_PATTERNS, observe, random_points
@@ -17,7 +18,7 @@ FRAME = generate_scene("room", SHAPE)
 PRIOR = FRAME.priors["simulated"]
 SPARSE = random_points(FRAME.depth, 60, np.random.default_rng(0))
 KNOWN = SPARSE > 0
-ALL = [baselines.knn, baselines.lwlr, baselines.poisson]
+ALL = [baselines.knn, baselines.lwlr, baselines.poisson, founref]
 
 
 @pytest.mark.parametrize("method", ALL)
@@ -119,3 +120,22 @@ def test_scores_match_the_reference_on_a_real_frame(frames_dir):
             for method, column in [(baselines.knn, "knn"), (baselines.poisson, "ldcm_poisson")]:
                 ours = absrel(method(prior, sparse), truth, scored)
                 assert ours == pytest.approx(float(row[f"{column}_absrel"]), rel=0.05)
+
+
+def test_founref_corrects_each_surface_on_its_own_and_drops_outliers():
+    rows, columns = np.indices((96, 128))
+    near = columns // 8 % 2 == 0  # stripes finer than its cells
+    prior = np.where(near, 1, 5).astype(np.float32)
+    truth = prior * np.exp(np.where(near, 1, -1) * (rows / 96 - 0.5) * 0.3).astype(np.float32)
+    sparse, scored = observe(truth, "noisy500")
+    assert absrel(founref(Prior(prior, "depth"), sparse), truth, scored) < 0.01
+    for weaker in ({"threshold": 9}, {"depth_step": 50}):
+        assert absrel(founref(Prior(prior, "depth"), sparse, **weaker), truth, scored) > 0.015
+
+
+def test_lwlr_has_the_originals_narrower_kernel_on_kitti(frames_dir):
+    frame = load_frame(frames_dir / "kitti/drive0002_005_cam2.npz")
+    prior = frame.priors["dpt_large"]
+    sparse, scored = observe(frame.depth * prior.predicted(), "grid")
+    wide, ours = (baselines.lwlr(prior, sparse, bandwidth=b) for b in (50 / 640, None))
+    assert absrel(ours, frame.depth, scored) < 0.75 * absrel(wide, frame.depth, scored)

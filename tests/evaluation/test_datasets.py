@@ -9,7 +9,13 @@ from plyfile import PlyData, PlyElement
 from scipy.io import savemat
 from scipy.spatial.transform import Rotation
 
+import ardepth
+from ardepth.cli.evaluate import evaluate
+from ardepth.evaluation.aggregates import MACRO, summarise
+from ardepth.evaluation.cases import Case
 from ardepth.evaluation.datasets import DATASETS, Options, find_entries
+from ardepth.evaluation.intervals import estimate
+from ardepth.evaluation.rows import read_rows
 
 
 def put(path, content, **options):
@@ -211,3 +217,127 @@ def test_two_frames_of_one_name_are_refused(tmp_path):
         put(tmp_path / copy / "kitchen/1.npz", "")
     with pytest.raises(ValueError, match="both the frame kitchen/1"):
         find_entries(tmp_path)
+
+
+def sensor_maps():
+    """Truth in steps of 1/256 m, and measurements that disagree with it."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(20, 2000, (30, 40)) * (rng.random((30, 40)) < 0.7)
+    sparse = (truth + 9) * (rng.random((30, 40)) < 0.1)
+    return truth.astype(np.uint16), sparse.astype(np.uint16)
+
+
+def write_kitti(root, truth, sparse):
+    folder, name = (
+        root / "val_selection_cropped",
+        "2011_09_26_drive_0002_sync_{}_0000000005_image_02",
+    )
+    for kind, values in [
+        ("groundtruth_depth", truth),
+        ("velodyne_raw", sparse),
+        ("image", photo(30, 40)),
+    ]:
+        put(folder / kind / f"{name.format(kind)}.png", values)
+    put(folder / "intrinsics" / f"{name.format('image')}.txt", "50 0 20 0 60 15 0 0 1 \n")
+    return "KITTI-DC", "2011_09_26_drive_0002", truth > 0
+
+
+def write_void(root, truth, sparse):
+    folder = root / "void_release/void_150"
+    for kind, values in [
+        ("ground_truth", truth),
+        ("sparse_depth", sparse),
+        ("image", photo(30, 40)),
+    ]:
+        for sequence in ("desk", "training"):
+            put(folder / f"data/{sequence}/{kind}/1552.5257.png", values)
+    put(folder / "data/desk/K.txt", "50 0 20\n0 60 15\n0 0 1\n")
+    put(folder / "test_image.txt", "\ufeffvoid_150/data/desk/image/1552.5257.png\r\n\r\n")
+    return "VOID-150", "desk", (truth > 0.2 * 256) & (truth < 5 * 256)
+
+
+def write_marigold(root, truth, sparse):
+    for kind, values in [
+        ("gt/{}.npy", truth / 256),
+        ("sparse/{}.npy", sparse / 256),
+        ("rgb/{}.png", photo(30, 40)),
+    ]:
+        put(root / "scannet" / kind.format("scene0707_00_12"), values)
+    put(root / "scannet/intrinsics/scene0707_00_12.txt", "50 0 20 0\n0 60 15 0\n0 0 1 0\n0 0 0 1\n")
+    return "scannet", "scene0707", truth > 0
+
+
+def write_archive(root, truth, sparse):
+    (root / "own").mkdir()
+    camera = [[50, 0, 20], [0, 60, 15], [0, 0, 1]]
+    np.savez(root / "own/1.npz", depth=truth / 256, sparse=sparse / 256, K=camera, scene="hall")
+    return "own", "hall", truth > 0
+
+
+@pytest.mark.parametrize("write", [write_kitti, write_void, write_marigold, write_archive])
+def test_a_sensors_measurements_go_in_and_all_of_the_truth_is_scored(tmp_path, write):
+    truth, sparse = sensor_maps()
+    subset, scene, scored = write(tmp_path, truth, sparse)
+
+    def method(inputs):
+        np.testing.assert_array_equal(inputs.sparse, sparse / 256)
+        assert lens(inputs) == pytest.approx([50, 60, 20, 15])
+        return np.where(inputs.sparse > 0, inputs.sparse, 3)
+
+    (row,) = ardepth.evaluate(method, tmp_path, models="simulated").itertuples()
+    assert (row.error, row.subset, row.scene, row.pattern) == ("", subset, scene, "sensor")
+    ours, true = np.where(sparse > 0, sparse / 256, 3)[scored], truth[scored] / 256
+    assert row.rmse == pytest.approx(np.linalg.norm(ours - true) / np.sqrt(true.size))
+    assert row.imae == pytest.approx(np.abs(1 / (ours / 1000) - 1 / (true / 1000)).mean())
+
+
+def test_the_command_prints_a_benchmarks_means_in_millimetres(tmp_path, capsys):
+    write_kitti(tmp_path / "data", *sensor_maps())
+    evaluate(tmp_path / "out", tmp_path / "data", models=["simulated"], methods=["glog"])
+    row = read_rows(tmp_path / "out/benchmarks.csv").query("metric == 'rmse'").iloc[0]
+    assert f" {1000 * row['mean']:.1f} " in capsys.readouterr().out
+
+
+def test_nyu(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    (folder := tmp_path / "nyudepthv2/val/official").mkdir(parents=True)
+    rows, columns = np.indices((480, 640))
+    with h5py.File(folder / "00001.h5", "w") as file:
+        file["depth"], file["rgb"] = (
+            1 + rows / 100 + columns / 1000,
+            photo(480, 640).transpose(2, 0, 1),
+        )
+    (entry,) = find_entries(tmp_path)
+    frame = entry.load()
+    assert frame.depth.shape == frame.rgb.shape[:2] == (228, 304)
+    assert frame.depth[0, 0] == pytest.approx(1 + 12.5 / 100 + 16.5 / 1000)
+    case = Case(frame, "none", *entry.patterns)
+    assert np.count_nonzero(case.sparse) == 500 and case.observation.scored.all()
+
+
+def test_real_sequences_are_scored_frame_by_frame(frames_dir):
+    entries = find_entries(frames_dir.parent / "sequences", ["sequences"])
+    firsts = list({entry.subset: entry for entry in reversed(entries)}.values())
+    rows = ardepth.evaluate("glog", firsts).set_index("subset")
+    assert len(entries) == 114 and len(rows) == 6 and (rows["absrel"] < 0.5).all()
+    depths = {entry.subset: (d := entry.load().depth)[d > 0].mean() for entry in firsts}
+    assert 1 < depths["hololens"] < 4 and 8 < depths["street"] < 30
+
+
+def test_moge_sets_without_a_unit_are_in_no_mean_of_metres(tmp_path):
+    fields = PngImagePlugin.PngInfo()
+    for name, value in {"near": "1", "far": "10000"}.items():
+        fields.add_text(name, value)
+    codes = np.tile(np.linspace(1, 65534, 40).astype(np.uint16), (30, 1))
+    for name in ("KITTI", "Sintel"):
+        put(tmp_path / name / "a/depth.png", codes, pnginfo=fields)
+        put(tmp_path / name / "a/image.jpg", photo(30, 40))
+        put(
+            tmp_path / name / "a/meta.json", '{"intrinsics": [[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]}'
+        )
+        put(tmp_path / name / ".index.txt", "a")
+    assert 780 < frames(tmp_path)["MoGe-Sintel/a"].depth.max() <= 1000
+    rows = ardepth.evaluate("glog", tmp_path, models="simulated")
+    mae, absrel = (summarise(rows, metric)["p50"]["glog"] for metric in ("mae", "absrel"))
+    assert np.isnan(mae["MoGe-Sintel"]) and absrel["MoGe-Sintel"] > 0
+    assert mae[MACRO] == mae["MoGe-KITTI"] == estimate(rows, "mae")["value"]["glog", MACRO]

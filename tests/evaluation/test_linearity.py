@@ -83,3 +83,14 @@ def test_a_steep_prior_fits_at_any_lam_but_bad_input_raises():
     assert sweep.absrel[1] == pytest.approx(sweep.absrel[0], rel=1e-3)  # D ∝ P in both
     with pytest.raises(ValueError, match="no anchor"):
         linearity.sweep_coordinates(steep, 0 * sparse, PRIOR, pixels, [0], prior_kind="depth")
+
+
+def test_a_merged_path_reaches_the_sparse_far_end():
+    near, far = np.linspace(5, 6, 3000, endpoint=False), np.linspace(10, 80, 600)
+    predicted, measured = np.r_[near, far], np.r_[near, 1.5 * far]
+    paper, merged = (linearity.median_path(predicted, measured, merge=m) for m in (False, True))
+    assert paper.predicted.max() < 6 and linearity.trend_error(paper) == 0
+    np.testing.assert_array_equal(merged.predicted[:20], paper.predicted)
+    assert merged.predicted.max() > 75 and linearity.trend_error(merged) == pytest.approx(
+        1125, 0.01
+    )

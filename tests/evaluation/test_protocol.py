@@ -7,6 +7,7 @@ import pytest
 from ardepth.evaluation.aggregates import MACRO, summarise
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.frames import Frame, Prior, default_intrinsics
+from ardepth.evaluation.metrics import benchmark_errors, fill_gaps
 from ardepth.evaluation.patterns import PATTERNS, observe
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.evaluation.scoring import score
@@ -76,3 +77,16 @@ def test_macro_is_the_unweighted_mean_and_hides_no_failure():
     assert list(summary.loc[("a", "large")]) == pytest.approx([7, 21, 36, 50, 64, 79, 93, 101, 0])
     assert list(summary.loc[("a", MACRO), ["p50", "entries", "failures"]]) == [30, 103, 1]
     assert np.isnan(summary.loc[("b", MACRO), "p50"])
+
+
+def test_the_benchmarks_metrics_in_closed_form():
+    truth, depth = np.float32([[2, 2, 2, 2]]), np.float32([[2, 2.4, 1, 0]])
+    expected = {"rmse": np.sqrt(5.16 / 4), "imae": (250 / 3 + 1000) / 4, "delta1": 0.5}
+    expected["irmse"] = np.sqrt(((250 / 3) ** 2 + 2 * 500**2) / 4)
+    assert benchmark_errors(depth, truth, truth > 0) == pytest.approx(expected, 1e-6)
+
+
+def test_gaps_are_filled_by_kittis_rule():
+    depth = np.float32([[0, 0, 0, 0, 0], [0, 5, 0, 3, 0], [0] * 5, [1, 0, 0, 0, 2], [0] * 5])
+    upper, lower = [5, 5, 3, 3, 3], [1, 1, 1, 1, 2]
+    assert fill_gaps(depth).tolist() == [upper, upper, [0] * 5, lower, lower]

@@ -2,19 +2,22 @@
 
 import csv
 import json
+import sys
 import tracemalloc
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import ardepth
 from ardepth.cli.evaluate import evaluate
 from ardepth.evaluation import prior_sources, scoring
-from ardepth.evaluation.datasets import find_entries, generated_entries
+from ardepth.evaluation.datasets import generated_entries
 from ardepth.evaluation.methods import Contender
 from ardepth.evaluation.records import UNREAD
 from ardepth.evaluation.rows import read_rows, write_rows
-from ardepth.evaluation.runs import Protocol, run
+from ardepth.evaluation.runs import run
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.evaluation.scoring import scoring_studies
 
@@ -30,18 +33,17 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
-def scored_frames(data, factor=1.1, protocol=None):
+def scored_frames(data, factor=1.1, **options):
     """Runs one method, and returns the frames that it was called on."""
     log = data.parent / "calls.log"
     log.write_text("")
 
-    def predict(case):
-        log.write_text(f"{log.read_text()} {case.frame.name}")
-        return factor * case.truth
+    def scaled(inputs):
+        log.write_text(f"{log.read_text()} {inputs.prior.values.sum()}")
+        return factor * inputs.prior.values / 2
 
-    studies = scoring_studies({"scaled": Contender(predict)})
-    run(find_entries(data), studies, data.parent / "out", protocol)
-    return sorted(set(log.read_text().split()))
+    ardepth.evaluate(scaled, data, output=data.parent / "out", **options)
+    return len(set(log.read_text().split()))
 
 
 def scores(folder):
@@ -49,18 +51,86 @@ def scores(folder):
 
 
 def test_rows_are_reused_only_while_nothing_changed(data, monkeypatch):
-    everything = ["room/0", "room/1", "room/2"]
-    assert scored_frames(data) == everything
-    assert scored_frames(data) == []
-    assert scored_frames(data, 1.2) == everything
+    assert [scored_frames(data), scored_frames(data), scored_frames(data, 1.2)] == [3, 0, 3]
     assert scores(data.parent / "out")["absrel"].tolist() == pytest.approx([0.2] * 9, abs=1e-6)
-    np.savez(data / "room/1.npz", depth=FRAMES[0].depth, depth_prior_m=FRAMES[0].depth)
-    assert scored_frames(data, 1.2) == ["room/1"]
+    np.savez(data / "room/1.npz", depth=FRAMES[1].depth, depth_prior_m=FRAMES[1].depth)
+    assert scored_frames(data, 1.2) == 1
     next((data.parent / "out/rows").iterdir()).write_text('{"cut')
-    assert len(scored_frames(data, 1.2)) == 1
+    assert scored_frames(data, 1.2) == 1
+    assert scored_frames(data, 1.2, patterns="grid") == 0
+    assert scored_frames(data, 1.2, models="simulated") == 3  # 6 would include the old prior
     monkeypatch.setattr(scoring, "mae", lambda *maps: 0.0)
-    assert scored_frames(data, 1.2) == everything
-    assert scored_frames(data, 1.2, Protocol(seed=1)) == everything
+    assert scored_frames(data, 1.2) == 3
+    assert scored_frames(data, 1.2, seed=1) == 3
+
+
+def test_a_function_gets_no_truth_and_can_harm_no_other_method():
+    def vandal(inputs):
+        assert set(vars(inputs)) == {"prior", "sparse", "rgb", "intrinsics"}
+        inputs.sparse[:], inputs.prior.values[:] = 7, 7
+        return inputs.sparse[None, None]
+
+    methods = {"vandal": vandal, "exit": lambda _: sys.exit(3), "bug": lambda _: 1 / 0}
+    rows = ardepth.evaluate(methods | {"none": lambda _: None, "glog": "glog"}, FRAMES[0])
+    errors = rows.groupby("method")["error"].first()
+    assert errors["vandal"] == "" and errors["exit"] == "SystemExit: 3"
+    assert errors["bug"].startswith("ZeroDivisionError") and "returned NoneType" in errors["none"]
+    alone = ardepth.evaluate("glog", FRAMES[:1])
+    assert rows.query("method == 'glog'")["absrel"].tolist() == alone["absrel"].tolist()
+
+
+def test_a_crash_is_tried_again_and_a_methods_own_state_is_no_edit(data, tmp_path):
+    calls, flag = [], tmp_path / "ready"
+
+    def method(inputs):
+        calls.append(1)
+        return flag.stat() and inputs.prior.values
+
+    for failed, total in [(9, 9), (0, 18), (0, 18)]:
+        rows = ardepth.evaluate(method, data, output=tmp_path / "out")
+        assert ((rows["error"] != "").sum(), len(calls)) == (failed, total)
+        flag.touch()
+
+
+def test_adding_never_removes(data, tmp_path, monkeypatch, capsys):
+    out = tmp_path / "out"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def add(factor, **options):
+        (tmp_path / "my_net.py").write_text(f"def run(x): return {factor} * x.prior.values / 2")
+        monkeypatch.delitem(sys.modules, "my_net", raising=False)
+        evaluate(out, data, methods=["my_net:run"], **options)
+        return scores(out).query("method == 'my_net:run'")["absrel"].tolist()
+
+    evaluate(out, data, methods=["glog", "gmetric"])
+    before = scores(out)
+    assert add(1.1) == pytest.approx([0.1] * 9, abs=1e-6)
+    assert scores(out)["absrel"][:18].tolist() == before["absrel"].tolist()
+    assert set(read_rows(out / "summary.csv")["method"]) == {"glog", "gmetric", "my_net:run"}
+    assert add(1.25, patterns=["grid"]) == pytest.approx([0.25] * 3, abs=1e-6)
+    assert len(scores(out)) == 21 and len(read_rows(out / "scores.outdated.csv")) == 6
+    assert "6 earlier rows" in capsys.readouterr().err
+    np.savez(data / "room/1.npz", depth=FRAMES[0].depth, depth_prior_m=2 * FRAMES[0].depth)
+    add(1.25, patterns=["grid"])  # the other methods' rows of that case no longer compare
+    assert len(scores(out)) == 19 and len(read_rows(out / "scores.outdated.csv")) == 8
+
+
+def test_files_state_their_versions_and_a_later_format_is_refused(data, tmp_path):
+    out = tmp_path / "out"
+    evaluate(out, data, methods=["glog"])
+    evaluate(out, data, export=True)
+    with np.load(next(out.glob("inputs/*/*/*.npz"))) as exported:
+        marked = [dict(exported), json.loads((out / "run.json").read_text())]
+    marked += [read_rows(path).iloc[0] for path in out.glob("*.csv")]
+    assert len(marked) == 5
+    assert all(
+        m["format_version"] == 2 and m["ardepth_version"] == version("ardepth") for m in marked
+    )
+    (out / "run.json").write_text('{"format_version": 99}')
+    with pytest.raises(ValueError, match="later version"):
+        evaluate(out, data, methods=["glog"])
 
 
 def test_a_failure_is_counted_and_harms_no_other_row(data, tmp_path, capsys):
@@ -152,6 +222,10 @@ def test_a_model_runs_once_for_each_photo_until_it_changes(data, tmp_path, monke
     "options, cause",
     [
         ({"methods": ["best"]}, "method must be one of"),
+        ({"methods": ["nowhere:f"]}, "cannot be imported: ModuleNotFoundError"),
+        ({"methods": ["math:pi"]}, "not a function"),
+        ({"methods": ["knn=math:exp"]}, "already a method"),
+        ({"reference": "best"}, "reference must be"),
         ({"patterns": ["dots"]}, "pattern must be one of"),
         ({"predictions": ["folder"]}, "NAME=FOLDER"),
         ({"predictions": ["knn=folder"]}, "already a method"),

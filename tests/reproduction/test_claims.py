@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ardepth.evaluation.aggregates import padded
 from paper_repro.claims import all_claims
 from paper_repro.results import Results
 from paper_repro.studies import WEIGHTS, support
@@ -22,25 +23,40 @@ AS_PUBLISHED = {
 }
 
 
-def verdicts(changes=None, methods=AS_PUBLISHED, lap=0.0, data=1.0):
+def verdicts(
+    changes=None,
+    methods=AS_PUBLISHED,
+    lap=0.0,
+    data=1.0,
+    scatter=0.0,
+    roughness=1,
+    frames=4,
+    keep=None,
+):
     """Two subsets, of which the second has `changes`."""
+    rng = np.random.default_rng(0)
 
-    def row(subset, absrel, nmed, **labels):
-        values = {"absrel": absrel, "mae": absrel, "nmed": nmed, "nmean": nmed, "error": ""}
-        return {"subset": subset, "frame": "0", "model": "m", "pattern": "grid"} | labels | values
+    def rows(subset, absrel, nmed, **labels):
+        for frame in range(frames):
+            error = absrel * np.exp(scatter * rng.standard_normal())
+            values = {"absrel": error, "mae": error, "nmed": nmed, "nmean": nmed, "error": ""}
+            case = {"subset": subset, "frame": str(frame), "model": "m", "pattern": "grid"}
+            yield case | labels | values
 
     scores = pd.DataFrame(
-        row(subset, *values, method=method)
+        row
         for subset, table in [("a", methods), ("b", methods | (changes or {}))]
         for method, values in table.items()
+        for row in rows(subset, *values, method=method)
     )
+    scores = padded(scores.query(keep) if keep else scores)
     sweep = pd.DataFrame(
-        row("a", 0.1 + data * d + lap * w, 14 - d, data_weight=d, laplacian_weight=w)
+        row
         for d, w in itertools.product(WEIGHTS, WEIGHTS)
+        for row in rows("a", 0.1 + data * d + lap * w, 14 - d, data_weight=d, laplacian_weight=w)
     )
-    return [
-        claim.verdict for claim in all_claims(Results(None, {}, scores, scores, sweep, None, None))
-    ]
+    truth = pd.DataFrame({"subset": ["a", "b"], "roughness": roughness})
+    return [c.verdict for c in all_claims(Results(None, {}, scores, scores, sweep, None, truth))]
 
 
 @pytest.mark.parametrize(
@@ -59,9 +75,20 @@ def test_one_exception_fails_its_claim_and_no_other(options, failing):
     assert verdicts(**options) == ["fails" if i in failing else "holds" for i in range(7)]
 
 
-def test_an_absent_rival_leaves_the_claim_untested():
-    methods = {name: values for name, values in AS_PUBLISHED.items() if name != "LDCM"}
-    assert verdicts(methods=methods)[6] == "not tested"
+@pytest.mark.parametrize("keep", ["method != 'LDCM'", "method != 'LDCM' or frame < '2'"])
+def test_a_rival_with_few_predictions_leaves_the_claim_untested(keep):
+    assert verdicts({"LDCM": (0.001, 5)}, keep=keep)[6] == "not tested"
+
+
+def test_noisy_normals_decide_nothing():
+    found = verdicts({"paper": (0.03, 10)}, roughness=40)
+    assert [i for i, verdict in enumerate(found) if verdict != "holds"] == [3, 5, 6]
+    assert set(found) == {"holds", "not tested"}
+
+
+@pytest.mark.parametrize("options", [{"scatter": 0.5}, {"frames": 1}])
+def test_a_difference_within_its_interval_is_inconclusive(options):
+    assert verdicts({"paper": (0.041, 14)}, **options)[1:3] == ["inconclusive"] * 2
 
 
 def test_support_statistics():

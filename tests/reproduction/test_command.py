@@ -11,12 +11,15 @@ import sys
 import time
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import ardepth
 from ardepth.evaluation.methods import METHODS
+from ardepth.evaluation.rows import read_rows
 from ardepth.evaluation.scenes import generate_scene
 from paper_repro.command import reproduce
 from paper_repro.figures import FIGURES
@@ -28,6 +31,8 @@ ROWS = ["scores.csv", "sweep.csv", "linearity.csv", "support.csv"]
 # `python -m paper_repro` with two methods swapped out: each process would compile them again.
 LIGHT_RUN = """
 import runpy
+import ardepth
+from ardepth.evaluation.rows import read_rows
 from ardepth.evaluation.methods import METHODS
 METHODS["default"] = METHODS["poisson"] = METHODS["glog"]
 runpy.run_module("paper_repro", run_name="__main__")
@@ -133,6 +138,7 @@ def test_names_stay_text(out):
         assert not re.search(r"(?<!\\)<", text)
         assert len({len(re.findall(r"(?<!\\)\|", line)) for line in text.splitlines()[2:]}) == 1
     latex = "".join(path.read_text(encoding="utf-8") for path in out.glob("tables/*.tex"))
+    assert latex.count(r"\label{tab:") == latex.count(r"\caption{") and "caption{Table" not in latex
     assert r"\input" not in latex and not re.search(r"(?<!\\)[%#_]", latex)
 
 
@@ -185,10 +191,37 @@ def test_refreshing_the_docs_takes_scenes_from_the_generated_run(out, tmp_path):
     assert copied == {"figure_2", "figure_3", "figure_5"}
 
 
-def test_a_folder_of_format_1_still_draws(tmp_path):
+def test_a_folder_of_format_1_takes_a_method_and_still_draws(tmp_path):
+    """An earlier release wrote it, from the generated scene that is used here."""
     folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "old")
+    before = read_csv(folder / "scores.csv")
+    ardepth.evaluate({"Mine": flat}, generate_scene("room", (42, 57)), output=folder)
+    after = read_csv(folder / "scores.csv")
+    assert [{key: row[key] for key in before[0]} for row in after[:-3]] == before
     reproduce(folder, stage="draw")
     assert {path.stem for path in folder.glob("figures/*.png")} == set(FIGURES)
-    saved = [float(r["absrel"]) for r in read_csv(folder / "scores.csv") if r["method"] == "knn"]
+    saved = [float(row["absrel"]) for row in before if row["method"] == "knn"]
     row = next(r for r in read_csv(folder / "tables/table_1.csv") if r["method"] == "knn")
     assert float(row["p50"]) == pytest.approx(np.median(saved)) and row["format_version"] == "2"
+    for name in ("1", "cases", "metrics", "ratios", "b1", "c2", "d1", "f1_absrel"):
+        assert "Mine" in (folder / f"tables/table_{name}.md").read_text(encoding="utf-8")
+
+
+def flat(inputs):
+    return np.full(inputs.sparse.shape, inputs.sparse.max())
+
+
+def test_a_function_and_a_frame_can_be_chosen_for_the_figures(data, out, tmp_path, monkeypatch):
+    folder = shutil.copytree(out, tmp_path / "out")
+    monkeypatch.setitem(sys.modules, "mine", SimpleNamespace(flat=flat))
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    shown = {"figure_2": "Truck/001", "figure_3": "Truck/002"}
+    reproduce(folder, data, methods=["Flat=mine:flat"], stage="measure", **shown)
+    assert {METHOD, "Flat", "knn"} <= set(read_rows(folder / "scores.csv")["method"])
+    for name, frame in shown.items():
+        with np.load(folder / f"examples/{name}.npz") as example:
+            assert str(example["title"]).startswith(frame)
+    with np.load(folder / "examples/figure_5.npz") as example:
+        assert "Flat" in example["methods"]
+    with pytest.raises(ValueError, match="no frame Truck/9"):
+        reproduce(folder, data, figure_2="Truck/9")

@@ -6,7 +6,20 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from ardepth.evaluation.datasets import archives, arkit, diode, eth3d, ibims, moge, tanks
+from ardepth.evaluation.datasets import (
+    archives,
+    arkit,
+    diode,
+    eth3d,
+    ibims,
+    kitti,
+    marigold,
+    moge,
+    nyu,
+    sequences,
+    tanks,
+    void,
+)
 from ardepth.evaluation.datasets.entry import Entry, Options
 from ardepth.evaluation.frames import Frame, Prior
 from ardepth.evaluation.scenes import SCENES, generate_scene
@@ -18,6 +31,11 @@ DATASETS = {
     "arkit": arkit,
     "tanks": tanks,
     "moge": moge,
+    "kitti": kitti,
+    "void": void,
+    "nyu": nyu,
+    "marigold": marigold,
+    "sequences": sequences,
     "npz": archives,
 }
 PRIORS_FOLDER = "priors"

@@ -45,7 +45,9 @@ def find(folder: Path, options: Options) -> list[Entry]:
             if cameras:  # their timestamps can be a millisecond off
                 files += (cameras[np.abs(times - _timestamp(depth)).argmin()],)
             read = partial(_read, skies.get(video.name), *files)
-            entries.append(Entry(f"ARKit/{depth.stem}", read, (*files, path), note))
+            entries.append(
+                Entry(f"ARKit/{depth.stem}", read, (*files, path), note, scene=video.name)
+            )
     return entries
 
 

@@ -27,7 +27,15 @@ def find(folder: Path, options: Options) -> list[Entry]:
     for depth in sorted(folder.glob("scene_*/scan_*/[!.]*_depth.npy")):
         view = depth.name.removesuffix("_depth.npy")
         files = depth, depth.with_name(f"{view}_depth_mask.npy"), depth.with_name(f"{view}.png")
-        entries.append(Entry(f"DIODE-in/{view}", partial(_read, options, *files), files, note))
+        entries.append(
+            Entry(
+                f"DIODE-in/{view}",
+                partial(_read, options, *files),
+                files,
+                note,
+                scene=depth.parts[-3],
+            )
+        )
     return entries
 
 

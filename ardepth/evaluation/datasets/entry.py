@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -9,8 +10,13 @@ import numpy as np
 from PIL import Image
 
 from ardepth.evaluation.frames import Frame, Prior, known_depth
+from ardepth.evaluation.patterns import PAPER_PATTERNS, SENSOR
+from ardepth.io.cameras import Camera
+from ardepth.io.colmap import read_colmap
+from ardepth.io.maps import read_map
 from ardepth.io.pictures import read_photo
 from ardepth.io.resample import resize_prior, same_aspect
+from ardepth.problem.prior import PriorKind
 from ardepth.runtime.files import FileError
 
 INDOOR_CAP = 10.0  # metres; the paper's limit on ARKitScenes' and iBims-1's truth
@@ -43,6 +49,15 @@ class Entry(NamedTuple):
     note: str = ""  # how the frame is prepared
     has_priors: bool = False
     sources: tuple[Source, ...] = ()
+    patterns: tuple[str, ...] = PAPER_PATTERNS  # unless others are asked for
+    scene: str = ""  # frames that share one are not independent; empty for a scene of its own
+
+    @classmethod
+    def of(cls, frame: Frame) -> "Entry":
+        name = frame.name if "/" in frame.name else f"frames/{frame.name}"
+        read = partial(dataclasses.replace, frame, depth=known_depth(frame.depth))
+        patterns = PAPER_PATTERNS if frame.sparse is None else (SENSOR,)
+        return cls(name, read, has_priors=bool(frame.priors), patterns=patterns)
 
     @property
     def subset(self) -> str:
@@ -50,7 +65,8 @@ class Entry(NamedTuple):
 
     def load(self) -> Frame:
         """The frame, with its own priors and those of `sources`."""
-        frame = dataclasses.replace(self.read(), name=self.name, lost_priors={})
+        frame = self.read()
+        frame = dataclasses.replace(frame, name=self.name, priors={**frame.priors}, lost_priors={})
         for source in self.sources:
             if source.model in frame.priors:
                 raise ValueError(f"{self.name} has two priors named {source.model}")
@@ -78,6 +94,25 @@ def resized(path: Path, image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray
         return resize_prior(image, shape)
     size = shape[1], shape[0]
     return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BILINEAR, None, 2))
+
+
+def read_prior(path: Path, kind: PriorKind, shape: tuple[int, ...]) -> Prior:
+    prior = Prior(read_map(path).astype(np.float32), kind)
+    values = np.where(prior.predicted(), prior.values, np.float32("nan"))
+    return Prior(resized(path, values, shape), kind)
+
+
+def png_metres(path: Path, per_metre: float) -> np.ndarray:
+    codes = read_map(path)
+    if codes.dtype.kind not in "iu" or codes.dtype.itemsize < 2:
+        raise FileError(path, f"holds {codes.dtype}, not 16-bit depth")
+    return codes.astype(np.float32) / np.float32(per_metre)
+
+
+@lru_cache(maxsize=1)
+def colmap_cameras(model: Path) -> dict[str, Camera]:
+    """By the photo's file name: a scene may have several cameras."""
+    return {Path(name).name: view.camera for name, view in read_colmap(model).views.items()}
 
 
 def pinhole(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:

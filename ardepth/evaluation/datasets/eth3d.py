@@ -1,14 +1,13 @@
 """ETH3D's high-resolution training scenes."""
 
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ardepth.evaluation.datasets.entry import Entry, Options, frame_of
+from ardepth.evaluation.datasets.entry import Entry, Options, colmap_cameras, frame_of
 from ardepth.evaluation.frames import Frame, known_depth
 from ardepth.io.cameras import Camera
-from ardepth.io.colmap import read_colmap
 from ardepth.runtime.files import Unusable, reading
 
 ADDRESS = "https://www.eth3d.net/datasets"
@@ -24,13 +23,15 @@ def find(folder: Path, options: Options) -> list[Entry]:
         model, photo = folder / "dslr_calibration_jpg", folder / "images/dslr_images" / depth.name
         files = depth, photo, model / "cameras.txt", model / "images.txt"
         name = f"ETH3D/{folder.name}_{depth.stem}"
-        entries.append(Entry(name, partial(_read, depth, photo, model), files, NOTE))
+        entries.append(
+            Entry(name, partial(_read, depth, photo, model), files, NOTE, scene=folder.name)
+        )
     return entries
 
 
 def _read(depth_file: Path, photo: Path, model: Path) -> Frame:
     with reading(depth_file, "raw float32 depth"):  # despite its name
-        camera = _cameras(model).get(depth_file.name)
+        camera = colmap_cameras(model).get(depth_file.name)
         if camera is None or camera.shape is None:
             raise Unusable(f"has no camera in {model}")
         depth = np.fromfile(depth_file, "<f4").reshape(camera.shape)
@@ -43,9 +44,3 @@ def _read(depth_file: Path, photo: Path, model: Path) -> Frame:
     )
     intrinsics = Camera(camera.matrix, depth.shape).resized((rows, columns)).matrix
     return frame_of(total / np.maximum(count, 1), intrinsics, photo)
-
-
-@lru_cache(maxsize=1)
-def _cameras(model: Path) -> dict[str, Camera]:
-    """By file name: a scene may have several."""
-    return {Path(name).name: view.camera for name, view in read_colmap(model).views.items()}

@@ -53,7 +53,7 @@ def find(folder: Path, options: Options) -> list[Entry]:
         if record[1] >= 0:  # -1 marks a photo that was not registered
             read = partial(_read, scan, to_scan @ record[3:].reshape(4, 4), intrinsics, photo)
             files = photo, scan, log, alignment, lens
-            entries.append(Entry(f"{scene}/{photo.stem}", read, files, NOTE))
+            entries.append(Entry(f"{scene}/{photo.stem}", read, files, NOTE, scene=scene))
     return entries
 
 
