@@ -14,9 +14,9 @@ from ardepth.evaluation.datasets import Entry
 from ardepth.evaluation.frames import known_depth
 from ardepth.evaluation.linearity import held_out_sample, relative_depth, sweep_coordinates
 from ardepth.evaluation.methods import Contender, fit
-from ardepth.evaluation.rows import file_versions
 from ardepth.evaluation.scoring import score
 from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.provenance import file_versions
 from paper_repro.results import Results
 from paper_repro.studies import COORDINATES, linearity
 

@@ -10,10 +10,10 @@ from PIL import Image
 from ardepth.evaluation.cases import Case, cases
 from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.methods import METHODS, Contender
-from ardepth.evaluation.rows import file_versions
 from ardepth.io.maps import read_map
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.files import FileError
+from ardepth.runtime.provenance import file_versions
 
 
 def case_path(folder: Path, case: Case, suffix: str) -> Path:

@@ -13,11 +13,11 @@ from ardepth.evaluation.datasets import MARKER, Entry
 from ardepth.evaluation.intervals import estimate, ratios
 from ardepth.evaluation.patterns import BENCHMARKS
 from ardepth.evaluation.records import UNREAD
-from ardepth.evaluation.rows import Row, check_format, file_versions, read_rows, write_rows
+from ardepth.evaluation.rows import Row, check_format, read_rows, write_rows
 from ardepth.evaluation.scoring import METRICS, Study
 from ardepth.runtime.atomic import atomic_write, check_outputs, destination
 from ardepth.runtime.files import reading
-from ardepth.runtime.provenance import versions
+from ardepth.runtime.provenance import file_versions, versions
 
 
 def claim(out: Path, entries: Sequence[Entry]) -> None:

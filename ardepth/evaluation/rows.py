@@ -10,24 +10,18 @@ import pandas as pd
 
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.files import Unusable, reading
-from ardepth.runtime.provenance import versions
+from ardepth.runtime.provenance import FORMAT_VERSION, file_versions
 
 Row = dict[str, Any]
 TEXT_COLUMNS = (
     *("subset", "frame", "scene", "model", "pattern", "method", "coordinate", "metric", "over"),
     *("error", "inputs", "ardepth_version"),
 )
-FORMAT = 2
 _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")  # these get an apostrophe in front
 
 
-def file_versions() -> Row:
-    """What every file of results says about its origin. Files without it have format 1."""
-    return {"format_version": FORMAT, "ardepth_version": versions()["ardepth"]}
-
-
 def check_format(version: int) -> None:
-    if version > FORMAT:
+    if version > FORMAT_VERSION:
         raise Unusable("was written by a later version of ardepth: upgrade to read it")
 
 

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
+import trimesh
 from PIL import Image, PngImagePlugin
-from plyfile import PlyData, PlyElement
 from scipy.io import savemat
 from scipy.spatial.transform import Rotation
 
@@ -163,8 +163,7 @@ def test_tanks_and_temples(tmp_path):
     scene = tmp_path / "tanks/Ignatius"
     for name in ("000001", "000002"):
         put(scene / f"images/{name}.jpg", photo(200, 320))
-    vertices = np.rec.fromarrays(scan.T[:3], names="x,y,z")
-    PlyData([PlyElement.describe(vertices, "vertex")]).write(scene / "Ignatius.ply")
+    trimesh.PointCloud(scan[:, :3]).export(scene / "Ignatius.ply")
     put(scene / "Ignatius_trans.txt", text(alignment))
     put(scene / "Ignatius_COLMAP_SfM.log", f"0 -1 0\n{text(np.eye(4))}1 1 0\n{text(pose)}")
     with pytest.raises(ValueError, match="intrinsics.txt: is missing"):

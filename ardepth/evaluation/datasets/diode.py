@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from ardepth.evaluation.datasets.entry import Entry, Options, frame_of, pinhole
 from ardepth.evaluation.frames import Frame, known_depth
-from ardepth.io.cameras import Camera
 from ardepth.io.maps import read_map
+from ardepth.problem.camera import Camera
 
 ADDRESS = "https://diode-dataset.org"
 LAYOUT = "val/indoors/scene_*/scan_*/<view>{.png,_depth.npy,_depth_mask.npy}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ardepth.evaluation.datasets.entry import Entry, Options, colmap_cameras, frame_of
 from ardepth.evaluation.frames import Frame, known_depth
-from ardepth.io.cameras import Camera
+from ardepth.problem.camera import Camera
 from ardepth.runtime.files import Unusable, reading
 
 ADDRESS = "https://www.eth3d.net/datasets"

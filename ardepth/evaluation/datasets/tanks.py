@@ -8,10 +8,11 @@ import numpy as np
 from ardepth.evaluation.datasets.entry import Entry, Options, frame_of
 from ardepth.evaluation.frames import Frame
 from ardepth.io.calibration import read_intrinsics
-from ardepth.io.cameras import Camera, project_points, transform_points
+from ardepth.io.cameras import project_points
 from ardepth.io.clouds import read_cloud
 from ardepth.io.pictures import open_picture
 from ardepth.io.scans import HIDDEN_RATIO, hidden_points
+from ardepth.problem.camera import Camera, transform_points
 from ardepth.runtime.files import FileError, Unusable, read_text, reading
 
 ADDRESS = "https://www.tanksandtemples.org/download/"
