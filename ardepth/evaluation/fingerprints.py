@@ -95,12 +95,12 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # a variable that has no value yet
             bound.append(cell.cell_contents)
-    text, constants, names, imports = _read(function.__code__)
+    text, files, names, imports = _read(function.__code__)
     scope = function.__globals__
     if library := _library(scope.get("__name__") or "__main__"):
         yield library, text, tuple(bound)  # a decorator's closure holds the function under it
         return
-    yield text, constants, function.__defaults__, function.__kwdefaults__, vars(function)
+    yield text, files, function.__defaults__, function.__kwdefaults__, vars(function)
     bound += [scope[name] for name in names if name in scope]
     for name in imports:
         with contextlib.suppress(Exception):  # the function will fail by itself
@@ -121,11 +121,13 @@ def _named(values: list[Any], names: Collection[str], opened: set[str]) -> Itera
 
 @cache
 def _read(code: CodeType) -> tuple[str, tuple, tuple[str, ...], tuple[str, ...]]:
-    """Its operations, its constants, the names that it uses, and the modules that it imports."""
+    """A digest of it, the constants that name files, the names that it uses, and its imports."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "NOP"]
-    text = " ".join(step.opname for step in steps)
-    constants = tuple(s.argval for s in steps if not isinstance(s.argval, CodeType))
-    constants += tuple(c for c in code.co_consts if type(c) is tuple)  # names of keyword arguments
+    values = [step.argval for step in steps if not isinstance(step.argval, CodeType)]
+    values += [c for c in code.co_consts if type(c) is tuple]  # names of keyword arguments
+    texts = [repr(sorted(v, key=repr) if type(v) is frozenset else v) for v in values]
+    text = hashlib.sha256(repr(([step.opname for step in steps], texts)).encode()).hexdigest()
+    files = tuple(v for v, t in zip(values, texts, strict=True) if any(s in t for s in READ_FILES))
     names = code.co_names
     imports: tuple[str, ...] = ()
     for i, step in enumerate(steps):
@@ -136,9 +138,9 @@ def _read(code: CodeType) -> tuple[str, tuple, tuple[str, ...], tuple[str, ...]]
             members = members if isinstance(members, tuple) else ()
             imports += (module, *(prefix + member for member in members))
     for inner in (_read(c) for c in code.co_consts if isinstance(c, CodeType)):
-        text, constants = text + inner[0], constants + inner[1]
+        text, files = text + inner[0], files + inner[1]
         names, imports = names + inner[2], imports + inner[3]
-    return text, constants, tuple(dict.fromkeys(names)), imports
+    return text, files, tuple(dict.fromkeys(names)), imports
 
 
 def _members(owner: type | ModuleType) -> tuple:

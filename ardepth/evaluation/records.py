@@ -30,7 +30,7 @@ def record_path(out: Path, entry: Entry) -> Path:
 def update(out: Path, entry: Entry, studies: Sequence[Study], seed: int) -> bool:
     """Measures the rows that the frame's record lacks. True if there were none."""
     record, pending = _read(out, entry), []
-    inputs = code_fingerprint(entry.read, Case, seed, jax.default_backend())
+    inputs = code_fingerprint(entry.read, seed, jax.default_backend())
     sources = {s.model: (s.identity, [*map(stamp, s.files(entry.name))]) for s in entry.sources}
     stamps = [*map(stamp, entry.files)]
     for slot, study, source, pattern in _slots(entry, studies):

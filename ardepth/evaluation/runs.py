@@ -11,6 +11,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from ardepth.evaluation.cases import Case
 from ardepth.evaluation.datasets import Entry, Options, find_entries, generated_entries
 from ardepth.evaluation.datasets.entry import DiodeFocal
 from ardepth.evaluation.exchange import with_predictions
@@ -123,7 +124,7 @@ def run(
     """
     protocol = protocol or Protocol()
     entries = [entry._replace(patterns=protocol.patterns or entry.patterns) for entry in entries]
-    prints = [code_fingerprint(study.measure) for study in studies]
+    prints = [code_fingerprint(study.measure, Case, Entry) for study in studies]
     studies = [
         s._replace(settings=_BEFORE_RUNNING.get(p, p)) for s, p in zip(studies, prints, strict=True)
     ]
@@ -133,7 +134,9 @@ def run(
     try:
         reused = sum(update(out, entry, studies, protocol.seed) for entry in track(mine, "Scoring"))
     finally:
-        _BEFORE_RUNNING.update({code_fingerprint(s.measure): s.settings for s in studies})
+        _BEFORE_RUNNING.update(
+            {code_fingerprint(s.measure, Case, Entry): s.settings for s in studies}
+        )
     reused = cluster.total(reused)
     if jax.process_index():
         return {}
