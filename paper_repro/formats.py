@@ -13,6 +13,7 @@ from ardepth.evaluation.rows import write_rows
 from ardepth.runtime.atomic import atomic_write
 
 _SENTENCE = 45  # characters
+_NARROW = 8  # columns
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -64,6 +65,10 @@ def as_latex(table: Table) -> str:
     _, head, middle, rest = _grid(table, latex_text, r"\textbf{{{}}}", "latex_raw").split(
         "\\hline\n"
     )
+    if len(table.header) > _NARROW:  # a heading then takes two lines
+        halves = (latex_text(text).replace(" ", r"\\{}", 1) for text in table.header)
+        head = " & ".join(f"\\shortstack[r]{{{text}}}" for text in halves) + " \\\\\n"
+    size = "scriptsize" if len(table.header) > _NARROW or len(table.rows) > 50 else "footnotesize"
     # LaTeX numbers the float itself, so the paper's own number goes.
     title = re.sub(r"^(Table|Section) [\w.]+\. ", "", table.title)
     # Columns of sentences share the line by their lengths, and wrap.
@@ -72,13 +77,13 @@ def as_latex(table: Table) -> str:
     )
     shares = np.minimum(lengths, 2 * _SENTENCE) / np.minimum(lengths + 3, 2 * _SENTENCE + 3).sum()
     columns = [
-        f"p{{{share:.2f}\\linewidth}}" if length > _SENTENCE else "lr"[i >= table.labels]
+        f"p{{{0.9 * share:.2f}\\linewidth}}" if length > _SENTENCE else "lr"[i >= table.labels]
         for i, (length, share) in enumerate(zip(lengths, shares, strict=True))
     ]
     return (
-        "\\begin{table*}\n\\centering\\footnotesize\\setlength{\\tabcolsep}{3pt}\n"
+        f"\\begin{{table*}}\n\\centering\\{size}\\setlength{{\\tabcolsep}}{{3pt}}\n"
         f"\\caption{{{latex_text(f'{title}. {table.note}')}}}\n"
-        f"\\label{{tab:{table.name.removeprefix('table_').replace('_', '-')}}}\n"
+        f"\\label{{tab:{table.name.removeprefix('table_').replace('_', '-')}}}\\smallskip\n"
         f"\\begin{{tabular}}{{{''.join(columns)}}}\n"
         f"\\toprule\n{head}\\midrule\n{middle}\\bottomrule\n{rest}\n\\end{{table*}}\n"
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
@@ -53,30 +54,35 @@ def linearity_panels(example: Example) -> Figure:
 def paired_maps(example: Example) -> Figure:
     """Depth, error and shaded normals for each method, beside the truth and the anchors."""
     truth, depths, intrinsics = example["truth"], example["depths"], example["intrinsics"]
-    columns = len(depths) + 1
-    height = 3 * 0.88 * WIDTH / columns * truth.shape[0] / truth.shape[1]
-    figure = Figure(figsize=(WIDTH, height + 0.9), layout="constrained")
+    count, shape = len(depths) + 1, truth.shape[0] / truth.shape[1]
+    strips = shape < 0.5  # such as KITTI's, which get a row for each method and not a column
+    rows, columns = (count, 3) if strips else (3, count)
+    height = rows * 0.88 * WIDTH / columns * shape + (1.8 if strips else 0.9)
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
     figure.suptitle(str(example["title"]))
-    top, middle, bottom = figure.subplots(3, columns)
+    axes = figure.subplots(rows, columns)
+    top, middle, bottom = axes.T if strips else axes
     scale = maps.depth_scale(truth)
     for i, depth in enumerate([truth, *depths]):
         depth_image = maps.draw_depth(top[i], depth, scale)
         maps.draw_normals(bottom[i], depth, intrinsics)
     maps.draw_image(middle[0], np.ones((*truth.shape, 3)))
     maps.draw_anchors(middle[0], example["sparse"], scale).set_sizes([1.2])
-    top[0].set_title("Truth and measurements\n", fontsize=7)
-    top[0].set(ylabel="depth")
-    middle[0].set_ylabel("error")
-    bottom[0].set_ylabel("shaded normals")
+    name_method, name_map = (Axes.set_ylabel, Axes.set_title)[:: 1 if strips else -1]
+    name_method(top[0], "Truth and\nmeasurements", fontsize=7)
+    for ax, name in [(top, "depth"), (middle, "input, error"), (bottom, "shaded normals")]:
+        name_map(ax[0], name)
     for i, method in enumerate(example["methods"]):
         error_image = maps.draw_error(middle[i + 1], depths[i], truth, ERROR_LIMIT)
-        top[i + 1].set_title(
-            f"{label(method)}\n{example['mae'][i]:.3f} m, {example['nmed'][i]:.1f}°", fontsize=7
-        )
-    bar = figure.colorbar(depth_image, ax=top, label="m", pad=0.01, aspect=12)
-    bar.ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
-    bar.ax.yaxis.set_major_formatter("{x:g}")
-    figure.colorbar(error_image, ax=middle, label="%, red is too far", pad=0.01, aspect=12)
+        scores = f"{example['mae'][i]:.3f} m, {example['nmed'][i]:.1f}°"
+        name_method(top[i + 1], f"{label(method)}\n{scores}", fontsize=7)
+    place: dict = {"pad": 0.01, "aspect": 20 if strips else 12}
+    place["location"] = "bottom" if strips else "right"
+    bar = figure.colorbar(depth_image, ax=top, label="m", **place)
+    ticks = bar.ax.xaxis if strips else bar.ax.yaxis
+    ticks.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
+    ticks.set_major_formatter("{x:g}")
+    figure.colorbar(error_image, ax=middle, label="%, red is too far", **place)
     for ax in figure.axes:
         ax.spines[:].set_visible(False)
     return figure

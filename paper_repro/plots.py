@@ -26,7 +26,7 @@ _STYLES = {
     "knn": ("#E69F00", "^"),
     "lwlr": ("#CC79A7", "v"),
     "founref": ("#666666", "<"),
-    "paper_tuned": ("#56B4E9", "h"),
+    "paper_tuned": ("#332288", "h"),
     "poisson": ("#009E73", "s"),
     "paper": ("#0072B2", "o"),
     "default": ("#D55E00", "D"),
@@ -123,7 +123,7 @@ def _figure(height: float, methods: Sequence[str]) -> Figure:
         handles,
         names,
         loc="outside upper center",
-        ncols=len(names) if len(names) <= 6 else 5,
+        ncols=len(names) if len(names) <= 6 else min(-(-len(names) // 2), 5),
         frameon=False,
     )
     return figure

@@ -85,7 +85,7 @@ def _by_case(results: Results) -> Table:
     methods, patterns = results.compared, PAPER_PATTERNS
     summary = summarise(results.scores, "absrel", ["method", "pattern"]).loc[methods]
     rows = _method_rows(summary.xs(MACRO, level="subset"), "absrel", methods, patterns)
-    note = "Table 1's macro value, for each of the cases that it pools."
+    note = "The main comparison's macro value, for each of the cases that it pools."
     header, numbers = ["Metric", "Method", *patterns], _numbers({"absrel": summary})
     return Table("table_cases", "Main comparison by case", note, header, rows, numbers, 2)
 

@@ -1,3 +1,5 @@
+import json
+
 import jax
 import numpy as np
 import pytest
@@ -72,3 +74,17 @@ def test_masks_and_bad_input():
         complete(PRIOR, SPARSE, valid=valid.expand(3, 42, 57))
     with pytest.raises(ValueError, match="no anchor|no measurement"):
         complete(PRIOR[0, 0], 0 * SPARSE[0, 0])
+
+
+def test_a_module_is_a_method_whose_rows_follow_its_weights(tmp_path):
+    class Scale(torch.nn.Linear):
+        def forward(self, inputs):
+            return self.weight * torch.from_numpy(inputs.prior.values)[None, None]
+
+    network, found = Scale(1, 1), []
+    for weight in (4, 4, 5):
+        torch.nn.init.constant_(network.weight, weight)
+        rows = ardepth.evaluate(network, FRAMES, output=tmp_path)
+        assert (rows["error"] == "").all()
+        found.append(json.loads((tmp_path / "run.json").read_text())["frames_reused"])
+    assert found == [0, 2, 0]

@@ -54,6 +54,8 @@ class Case:
             return Observation(observe(self.truth, "random500", seed=seed).sparse, self.truth > 0)
         if (sparse := self.frame.sparse) is None:
             raise ValueError(f"the frame has no measurements of its own for the pattern {SENSOR}")
+        if sparse.dtype.kind != "f":
+            raise ValueError(f"its `sparse` holds {sparse.dtype}, not floating-point metres")
         check_same_view(self.truth.shape, sparse.shape)
         sparse = np.asarray(at_centres(jnp.asarray(known_depth(sparse)), self.truth.shape))
         return Observation(sparse, self.truth > 0)

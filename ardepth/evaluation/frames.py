@@ -99,12 +99,10 @@ def load_frame(path: Path) -> Frame:
                 shapes[key] = depth.shape
             if values.shape != shapes.get(key, values.shape):
                 raise Unusable(f"its `{key}` has the shape {values.shape}, not {shapes[key]}")
-        if (sparse := arrays.get("sparse")) is not None and sparse.dtype.kind != "f":
-            raise Unusable(f"its `sparse` holds {sparse.dtype}, not floating-point metres")
     intrinsics = arrays.get("K", default_intrinsics(depth.shape))
     name = f"{path.parent.name}/{path.stem}"
-    sparse = None if sparse is None else known_depth(sparse)
-    return Frame(name, known_depth(depth), intrinsics, priors, arrays.get("rgb"), sparse=sparse)
+    rgb, sparse = arrays.get("rgb"), arrays.get("sparse")
+    return Frame(name, known_depth(depth), intrinsics, priors, rgb, sparse=sparse)
 
 
 def load_frames(folder: Path) -> Iterator[Frame]:

@@ -29,7 +29,9 @@ def estimate(
     """`value`, `low`, `high` and `scenes`, indexed like `summarise`, without the failed rows."""
     rows = rows[~rows["subset"].isin(inapplicable(rows, metric))]
     table = _intervals(rows.assign(value=rows.get(metric, np.nan)), by, statistic, LEVEL)
-    return table.assign(low=table["low"].clip(lower=0))
+    # Errors are skewed, and a symmetric interval of a few scenes would reach below 0.
+    least, most = table.pop("least"), table.pop("most")
+    return table.assign(low=table["low"].clip(lower=least), high=table["high"].clip(upper=most))
 
 
 def ratios(
@@ -52,7 +54,7 @@ def ratios(
     rows["value"] -= rows["value_base"]
     table = _intervals(rows, ["method", *by], "mean", level)
     table[["value", "low", "high"]] = np.exp(table[["value", "low", "high"]])
-    return table.rename(columns={"value": "ratio", "used": "pairs"})
+    return table.drop(columns=["least", "most"]).rename(columns={"value": "ratio", "used": "pairs"})
 
 
 def _intervals(
@@ -67,15 +69,24 @@ def _intervals(
             own = members[subsets[members] == subset]
             used = own[np.isfinite(values[own])]
             parts[subset] = *_bootstrap(values[used], scenes[used], statistic), used.size, own.size
-        value, variance, freedom, *counts = np.array(list(parts.values())).T
-        parts[MACRO] = *_macro(value, variance, freedom), *np.sum(counts, axis=1)
+        value, variance, freedom, least, most, *counts = np.array(list(parts.values())).T
+        if (single := freedom == 0).any():
+            least[single], most[single] = value[single].min(), value[single].max()
+        parts[MACRO] = (
+            *_macro(value, variance, freedom),
+            least.mean(),
+            most.mean(),
+            *np.sum(counts, axis=1),
+        )
         records += [(*key, subset, *part) for subset, part in parts.items()]
-    numbers = ["value", "variance", "freedom", "scenes", "used", "entries"]
+    numbers = ["value", "variance", "freedom", "least", "most", "scenes", "used", "entries"]
     table = pd.DataFrame(records, columns=[*by, "subset", *numbers]).set_index([*by, "subset"])
     table = table.astype(float)
     reach = stdtrit(table["freedom"], (1 + level) / 2) * np.sqrt(table["variance"])
-    ends = table[["value"]].assign(low=table["value"] - reach, high=table["value"] + reach)
-    return ends.join(table[numbers[3:]].astype(int))
+    ends = table[["value", "least", "most"]].assign(
+        low=table["value"] - reach, high=table["value"] + reach
+    )
+    return ends.join(table[numbers[5:]].astype(int))
 
 
 def _scenes(rows: pd.DataFrame) -> np.ndarray:
@@ -86,14 +97,12 @@ def _scenes(rows: pd.DataFrame) -> np.ndarray:
     return pd.factorize(scenes.where(scenes.notna(), names["frame"]))[0]
 
 
-def _bootstrap(
-    values: np.ndarray, scenes: np.ndarray, statistic: Statistic
-) -> tuple[float, float, float, int]:
-    """The statistic, its variance, that variance's degrees of freedom, and the number of scenes."""
+def _bootstrap(values: np.ndarray, scenes: np.ndarray, statistic: Statistic) -> tuple[float, ...]:
+    """The statistic, its variance and degrees of freedom, its extremes, and the scenes' number."""
     names, scenes = np.unique(scenes, return_inverse=True)
     value = getattr(np, statistic)(values) if values.size else np.nan
     if names.size < 2:
-        return value, np.nan, 0, names.size
+        return value, np.nan, 0, value, value, names.size
     counts = _draws(names.size)
     if statistic == "mean":
         draws = counts @ np.bincount(scenes, values) / (counts @ np.bincount(scenes))
@@ -102,7 +111,14 @@ def _bootstrap(
         below = counts[:, scenes[order]].cumsum(1)
         half = below[:, -1:] / 2
         draws = (values[order][(below < half).sum(1)] + values[order][(below <= half).sum(1)]) / 2
-    return value, draws.var(), names.size - 1, names.size
+    return (
+        value,
+        draws.var(),
+        names.size - 1,
+        min(draws.min(), value),
+        max(draws.max(), value),
+        names.size,
+    )
 
 
 @cache

@@ -48,7 +48,12 @@ def test_a_ratio_is_paired_and_agrees_with_students_interval():
 
 
 def test_subsets_of_one_scene_are_draws_from_one_pool():
-    rows = pd.concat(table(np.full(3, v), subset=str(v), frames_a_scene=3) for v in VALUES[:5])
+    rows = pd.concat(table(np.full(3, v), subset=str(v), frames_a_scene=3) for v in VALUES[:9])
     row = estimate(rows, "absrel").loc["a", MACRO]
-    expected = stats.ttest_1samp(VALUES[:5], 0).confidence_interval()
+    expected = stats.ttest_1samp(VALUES[:9], 0).confidence_interval()
     assert list(row[["low", "high"]]) == pytest.approx(expected)
+
+
+def test_a_scores_interval_stays_within_what_its_scenes_allow():
+    row = estimate(table(np.array([0.1, 0.2, 9])), "absrel").loc["a", MACRO]
+    assert list(row[["low", "value", "high"]]) == [0.1, 0.2, 9]
