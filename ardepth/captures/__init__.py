@@ -4,17 +4,31 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ardepth.captures.bag import BagCapture
 from ardepth.captures.capture import Capture
 from ardepth.captures.colmap import ColmapCapture
 from ardepth.captures.folder import FolderCapture
+from ardepth.captures.nerfstudio import NerfstudioCapture, find_transforms
 from ardepth.captures.sources import Sources
+from ardepth.captures.video import VideoCapture
 from ardepth.io.colmap import find_model
+from ardepth.io.nerfstudio import is_transforms
+from ardepth.io.ros.bag import find_bag
+from ardepth.io.video import is_video
 from ardepth.problem.view import View
 
 
 def open_capture(sources: Sources) -> Capture:
     """Lists the frames that `sources` names, without reading them."""
-    return ColmapCapture(sources) if find_model(Path(sources.depth)) else FolderCapture(sources)
+    depth = Path(sources.depth)
+    if find_bag(depth):
+        return BagCapture(sources)
+    sources.refuse(("rgb_topic", "depth_topic"), "files that are not a bag")
+    if find_model(depth):
+        return ColmapCapture(sources)
+    if find_transforms(depth) or is_transforms(sources.pose):
+        return NerfstudioCapture(sources)
+    return VideoCapture(sources) if is_video(sources.rgb) else FolderCapture(sources)
 
 
 def read_views(**options: Any) -> Iterator[View]:

@@ -42,6 +42,10 @@ class Capture(abc.ABC):
         self.shared: list[Path] = []  # further files that every frame depends on
         self.listed: list[Path] = []  # folders and files of input, used or not
         self.notes: list[str] = []
+        self.errors: list[str] = []  # damage that has cost frames, whose names are not known
+        self.times: dict[str, float] = {}  # in seconds, by frame, where there is a clock
+        # From the camera to the world, by frame, where a trajectory gives them; None where it ends.
+        self.poses: dict[str, np.ndarray | None] = {}
         self._model: Model | None = None
         self._predicting = threading.Lock()  # a network uses every core, and much memory
         self._voters: dict[str, View] = {}
@@ -116,6 +120,11 @@ class Capture(abc.ABC):
         return "auto" if abs(lead) <= UNRELATED * weights else "depth" if lead > 0 else "disparity"
 
 
+def fail(error: Exception) -> View:
+    """The reader of a frame that a recording could not give."""
+    raise error
+
+
 def _agreement(view: View) -> tuple[float, float]:
     """How far prior and depth rise together (Goodman and Kruskal's γ), and a weight up to 1."""
     assert view.prior
@@ -140,9 +149,10 @@ def check_aspect(
         advice = "one is rotated by 90°; turn it to match the other"
     elif name in (sources.calibration, sources.intrinsics):
         advice = "if the image is a crop, give the whole one, or the crop's own --intrinsics"
+    image = sources.rgb or sources.prior or "the photo"
     raise FileError(
         name,
-        f"is {size[1]}×{size[0]} but {sources.rgb or sources.prior} is {shape[1]}×{shape[0]}, "
+        f"is {size[1]}×{size[0]} but {image} is {shape[1]}×{shape[0]}, "
         f"so their aspect ratios differ: {advice}",
     )
 

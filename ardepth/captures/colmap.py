@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ardepth.captures.capture import fit_camera
-from ardepth.captures.folder import FolderCapture
-from ardepth.captures.sources import FILES, Sources
+from ardepth.captures.folder import NO_PHOTO, FolderCapture
+from ardepth.captures.sources import CAMERA_FILES, Sources
 from ardepth.io.colmap import RegisteredImage, find_model, read_colmap
-from ardepth.problem.camera import Shape
+from ardepth.problem.camera import Camera, Shape
 from ardepth.problem.measurements import Measurements
 from ardepth.problem.view import View
 from ardepth.runtime.files import FileError
@@ -21,9 +21,10 @@ class ColmapCapture(FolderCapture):
     """Each image is measured by the reliable points that it observes, in the model's units."""
 
     def find_frames(self) -> None:
-        for field in (*FILES, "depth_scale"):
-            if field not in ("depth", "prior", "rgb") and getattr(self.sources, field):
-                raise ValueError(f"--{field.replace('_', '-')} does not apply to a COLMAP model")
+        refused = *CAMERA_FILES, "confidence", "depth_scale", "distortion"
+        self.sources.refuse(refused, "a COLMAP model")
+        if not (self.sources.prior or self.sources.rgb):
+            raise ValueError(NO_PHOTO)
         if self.sources.exif == "ask":  # COLMAP's keypoints are in the stored pixels
             self.sources = dataclasses.replace(self.sources, exif="ignore")
         self.shared = find_model(Path(self.sources.depth))
@@ -36,9 +37,9 @@ class ColmapCapture(FolderCapture):
             if name in self.images:
                 raise FileError(self.sources.depth, f"two images would both be written as {name}")
             self.images[name] = RegisteredImage(camera, _reliable(points, self.sources))
-        self.pair([*self.images], ("prior", "rgb"), "not registered in the model")
+        self.pair([*self.images], ("prior", "rgb"), "not registered in the model", timed=False)
 
-    def measure(self, name: str, shape: Shape) -> View:
+    def measure(self, name: str, shape: Shape, found: Camera | None = None) -> View:
         camera, points = self.images[name]
         return View(name, points.resized(shape), fit_camera(self.frames[name], camera, shape))
 

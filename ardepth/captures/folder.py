@@ -1,113 +1,221 @@
-"""Frames as files: one frame's, or folders of them that pair by name."""
+"""Frames as files: one frame's, or folders of them that pair by name or by time."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from functools import partial
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ardepth.captures.capture import Capture, Reader, fit_camera
-from ardepth.captures.measurements import SUFFIXES, read_measurements
+from ardepth.captures.cameras import place, read_camera
+from ardepth.captures.capture import Capture, Reader
+from ardepth.captures.measurements import SUFFIXES, Stored, make_view, read_stored
 from ardepth.captures.pairing import Listing, is_many
 from ardepth.captures.sources import FILES, Sources
+from ardepth.captures.timing import Numbering, assign_poses, time_of
 from ardepth.io import calibration
 from ardepth.io.arrays import ARRAY_SUFFIXES, split_key
 from ardepth.io.maps import MAP_SUFFIXES, read_map
-from ardepth.io.pictures import PHOTO_SUFFIXES, read_oriented_photo
+from ardepth.io.pcd import read_pcd
+from ardepth.io.pictures import PHOTO_SUFFIXES, Photo, read_oriented_photo
+from ardepth.io.scans import SCAN_SUFFIXES, read_scan
+from ardepth.io.trajectories import read_trajectory
 from ardepth.problem.camera import Camera, Shape
 from ardepth.problem.view import View
 from ardepth.runtime.files import FileError
 
 # Each frame has its own of these, whereas one camera file may serve all.
-_OWN = {
+OWN = {
     "depth": SUFFIXES,
-    "prior": MAP_SUFFIXES,
     "rgb": (*PHOTO_SUFFIXES, *ARRAY_SUFFIXES),
+    "prior": MAP_SUFFIXES,
     "confidence": MAP_SUFFIXES,
 }
+NO_PHOTO = "give a prior with --prior, or a photo with --rgb to predict one"
+SHOWN = 20  # names in a note
+Measure = Callable[[str, Shape], View]
 
 
 class FolderCapture(Capture):
-    """One frame, or many if `sources.depth` is a folder or a pattern."""
+    """One frame; or many, from a folder of measurements or from one scan and a folder of photos."""
 
     def __init__(self, sources: Sources) -> None:
         super().__init__(sources)
-        self.many = is_many(sources.depth)
-        self._unpaired: dict[str, str] = {}  # why, by frame
-        if self.many:
-            self.find_frames()
-        elif split_key(sources.depth)[0].exists():
-            self.frames[Path(sources.depth).stem] = sources
-        else:
-            hint = "; only a file's own name can be a pattern" * ("*" in str(sources.depth))
-            raise FileError(sources.depth, f"no such file or folder{hint}")
+        self.numberings: list[Numbering] = []  # orders that a trajectory's lines may follow
+        self.unpaired: dict[str, str] = {}  # why, by frame
+        self._one_scan, self._scanning = cache(read_scan), threading.Lock()
+        self.find_frames()
+        self.find_poses()
 
     def find_frames(self) -> None:
-        """Fills `frames`."""
-        stems = {file.stem: None for file in Listing(self.sources.depth, SUFFIXES).files}
-        self.pair([*stems], FILES, "without measurements")
+        """Fills `frames`, and `times` if there are any."""
+        sources = self.sources
+        sources.check_files()
+        pictures = "rgb" if sources.rgb else "prior"
+        if is_many(sources.depth):
+            self.pair(self.list_names("depth"), FILES, "without measurements")
+        elif not split_key(sources.depth)[0].exists():
+            hint = "; only a file's own name can be a pattern" * ("*" in str(sources.depth))
+            raise FileError(sources.depth, f"no such file or folder{hint}")
+        elif is_scan(sources.depth) and is_many(getattr(sources, pictures) or sources.depth):
+            fields = [field for field in FILES if field != "depth"]
+            self.pair(self.list_names(pictures), fields, "without a photo")
+        else:
+            self.many, name = False, Path(sources.depth).stem
+            self.frames[name], self.numberings = sources, [(1, {name: 0})]
+            self._find_time(name, Path(sources.rgb or "").stem)
+        suffixes = {Path(own.depth).suffix.lower() for own in self.frames.values()}
+        if not (sources.prior or sources.rgb or suffixes == {".pcd"}):
+            raise ValueError(NO_PHOTO)
 
-    def pair(self, names: list[str], fields: Sequence[str], unused: str) -> None:
+    def find_poses(self) -> None:
+        """Fills `poses`, if --pose is a trajectory."""
+        path = self.sources.pose
+        if path and not is_many(path):
+            trajectory = read_trajectory(path)
+            if len(trajectory.poses) > 1 or trajectory.times is not None:
+                times = self.times_for(trajectory.times)
+                self.poses = assign_poses(path, trajectory, [*self.frames], times, self.numberings)
+        if lost := [name for name, pose in self.poses.items() if pose is None]:
+            count = f"{len(lost)} of {len(self.frames)} frames"
+            self.notes.append(f"{count} have no pose, and so get no cloud: {_some(lost)}")
+
+    def times_for(self, clock: np.ndarray | None) -> dict[str, float]:
+        """The frames' times, if they are to be compared with a trajectory's `clock`."""
+        return self.times
+
+    def list_names(self, field: str) -> list[str]:
+        """The names of the frames that this field's files stand for."""
+        names = [
+            *{file.stem: 0 for file in Listing(getattr(self.sources, field), OWN[field]).files}
+        ]
+        self.numberings.append((len(names), {name: i for i, name in enumerate(names)}))
+        return names
+
+    def pair(
+        self, names: list[str], fields: Sequence[str], unused: str, timed: bool = True
+    ) -> None:
         """Finds each frame's files for these fields. A name may start with sub-folders."""
-        listings = {}
-        for field in fields:
-            source = getattr(self.sources, field)
-            if not source or (Path(source) / calibration.KITTI_RAW[0]).exists():
-                continue
-            if is_many(source):
-                suffixes = _OWN.get(field, calibration.MATRIX_SUFFIXES)
-                folders = sorted({Path(name).parent for name in names}) or [Path()]
-                listings[field] = {below: Listing(source, suffixes, below) for below in folders}
-                if not any(listing.files for listing in listings[field].values()):
-                    cause = "holds" if Path(source).is_dir() else "no such file, and it matches"
-                    raise FileError(source, f"{cause} no file that --{field} can read")
-            elif field in _OWN:
-                raise FileError(source, f"is not a folder, which --{field} must be for many frames")
-        for name in names:
-            own: dict[str, Any] = {}
-            for field, found in listings.items():
-                try:
-                    own[field] = found[Path(name).parent].take(Path(name).name)
-                except FileError as error:
-                    self._unpaired.setdefault(name, str(error))
-            self.frames[name] = dataclasses.replace(self.sources, **own)
-        for field, found in listings.items():
-            for listing in found.values():
+        own: dict[str, dict[str, Any]] = {name: {} for name in names}
+        photos: dict[str, str] = {}  # a prior or a pose may be named after the photo
+        for field in sorted(fields, key=lambda field: field != "rgb"):
+            for below, listing in self._list(field, names).items():
+                here = {name: Path(name).name for name in own if Path(name).parent == below}
+                stems, gap = listing.match(here, photos, self.sources.max_gap, timed)
+                for name in here:
+                    if name not in stems:
+                        del own[name]
+                        continue
+                    try:
+                        own[name][field] = listing.take(stems[name])
+                    except FileError as error:
+                        self.unpaired.setdefault(name, str(error))
+                if field == "rgb":
+                    photos |= stems
                 self.listed += listing.files + [listing.folder] * listing.is_folder
-                if listing.unused and field in ("prior", "rgb"):
-                    files = ", ".join(map(str, sorted(listing.unused)))
-                    self.notes.append(f"skipped, as {unused}: {files}")
+                if gap is not None:
+                    self.count_pairs(len(stems), len(here), len(listing.files), listing.folder, gap)
+                elif listing.unused and field in ("prior", "rgb"):
+                    self.notes.append(f"skipped, as {unused}: {_some(sorted(listing.unused))}")
+                if field in ("prior", "rgb"):
+                    order = {file.stem: i for i, file in enumerate(listing.files)}
+                    found = {n: Path(f[field]).stem for n, f in own.items() if field in f}
+                    places = {name: order[stem] for name, stem in found.items() if stem in order}
+                    self.numberings.append((len(listing.files), places))
+        for name, files in own.items():
+            self.frames[name] = dataclasses.replace(self.sources, **files)
+            self._find_time(name, photos.get(name, ""))
+
+    def count_pairs(self, pairs: int, measured: int, others: int, name: object, gap: float) -> None:
+        """Tells the user what pairing by time has left out."""
+        if pairs < max(measured, others):
+            self.notes.append(
+                f"{pairs} frames paired by time, within {gap:.3g} s; left unpaired are "
+                f"{measured - pairs} of the measurements and {others - pairs} of {name}"
+            )
+
+    def _list(self, field: str, names: list[str]) -> dict[Path, Listing]:
+        """A field's files by sub-folder, or nothing if one file serves all frames."""
+        source = getattr(self.sources, field)
+        if not source or (Path(source) / calibration.KITTI_RAW[0]).exists():
+            return {}
+        if not is_many(source):
+            if field in OWN:
+                raise FileError(source, f"is not a folder, which --{field} must be for many frames")
+            return {}
+        suffixes = OWN.get(field, calibration.MATRIX_SUFFIXES)
+        folders = sorted({Path(name).parent for name in names}) or [Path()]
+        listings = {below: Listing(source, suffixes, below) for below in folders}
+        if not any(listing.files for listing in listings.values()):
+            cause = "holds" if Path(source).is_dir() else "no such file, and it matches"
+            raise FileError(source, f"{cause} no file that --{field.replace('_', '-')} can read")
+        return listings
+
+    def _find_time(self, name: str, photo: str) -> None:
+        for time in (time_of(photo), time_of(Path(name).name)):
+            if time is not None:
+                self.times.setdefault(name, time)
 
     def readers(self, names: Sequence[str]) -> Iterator[Reader]:
-        return (partial(self._read, name) for name in names)
+        return (partial(self.read, name) for name in names)
 
-    def measure(self, name: str, shape: Shape) -> View:
+    def read(self, name: str, photo: Photo | None = None, measure: Measure | None = None) -> View:
+        """A frame's view. A subclass may bring the `photo`, and its own way to `measure`."""
+        if name in self.unpaired:
+            raise ValueError(self.unpaired[name])
+        sources = self.frames[name]
+        rgb, turned = photo or _read_photo(sources)
+        stored = read_map(sources.prior, ".*(prior|disp|pred).*") if sources.prior else None
+        shape = (rgb if rgb is not None else np.asarray(stored)).shape[:2]
+        view = (measure or self.measure)(name, shape)
+        view = dataclasses.replace(view, rgb=rgb, time=self.times.get(name))
+        return self.add_prior(view, stored, turned)
+
+    def measure(self, name: str, shape: Shape, found: Camera | None = None) -> View:
         """A frame's measurements and camera, for an image of size `shape`."""
         sources = self.frames[name]
-        camera = _read_camera(sources, shape)
-        return read_measurements(
-            name, sources, shape, camera and fit_camera(sources, camera, shape)
+        camera = read_camera(sources, shape, found)
+        posed = bool(sources.pose or sources.extrinsics or sources.calibration or self.poses)
+        if (self.many and sources.depth == self.sources.depth) or sources.depth in self.shared:
+            with self._scanning:
+                stored = Stored(self._one_scan(sources.depth), "scan")
+        else:
+            fixed = sources.extrinsics or sources.calibration or (sources.pose and not self.poses)
+            stored = read_stored(sources, shape, posed, aligned=not fixed)
+        return self.locate(
+            name, stored, shape, camera or read_camera(sources, shape, stored.camera)
         )
 
-    def _read(self, name: str) -> View:
-        if name in self._unpaired:
-            raise ValueError(self._unpaired[name])
+    def locate(self, name: str, stored: Stored, shape: Shape, camera: Camera | None) -> View:
+        """The view of `stored`, with its pose. A scan with no extrinsics is in the world."""
         sources = self.frames[name]
-        rgb, turned = read_oriented_photo(sources.rgb, sources.exif) if sources.rgb else (None, 1)
-        stored = read_map(sources.prior, ".*(prior|disp|pred).*") if sources.prior else None
-        view = self.measure(name, (rgb if rgb is not None else np.asarray(stored)).shape[:2])
-        return self.add_prior(dataclasses.replace(view, rgb=rgb), stored, turned)
+        if camera is None or not (sources.pose or self.poses):
+            return make_view(name, stored, sources, shape, camera)
+        pose = self.poses[name] if self.poses else calibration.read_pose(sources.pose or "")
+        placed, in_world = place(sources, camera, pose), camera.from_world is None
+        in_world &= stored.layout == "scan"
+        if in_world and pose is None:
+            raise FileError(sources.pose, "has no pose for this frame, which its scan needs")
+        view = make_view(name, stored, sources, shape, placed if in_world else camera)
+        return dataclasses.replace(view, camera=placed)
 
 
-def _read_camera(sources: Sources, shape: Shape) -> Camera | None:
-    if sources.calibration:
-        camera = calibration.read_kitti_calibration(sources.calibration, sources.camera)
-        return calibration.crop_kitti(camera, shape)
-    if not sources.intrinsics:
-        return None
-    pose = calibration.read_pose(sources.extrinsics) if sources.extrinsics else None
-    if sources.pose:
-        pose = np.linalg.inv(calibration.read_pose(sources.pose))
-    return dataclasses.replace(calibration.read_intrinsics(sources.intrinsics), from_world=pose)
+def is_scan(source: str | Path) -> bool:
+    return Path(source).suffix.lower() in SCAN_SUFFIXES
+
+
+def _read_photo(sources: Sources) -> tuple[np.ndarray | None, int]:
+    if sources.rgb:
+        return read_oriented_photo(sources.rgb, sources.exif)
+    if sources.prior:
+        return None, 1
+    if (rgb := read_pcd(sources.depth).photo()) is None:
+        raise FileError(sources.depth, f"is not an organised cloud with colours: {NO_PHOTO}")
+    return rgb, 1
+
+
+def _some(names: Sequence[object]) -> str:
+    more = f" and {len(names) - SHOWN} more" * (len(names) > SHOWN)
+    return ", ".join(map(str, names[:SHOWN])) + more

@@ -1,18 +1,21 @@
 """Tells whether a file of measurements is a map, a point list or a scan, and reads it as that."""
 
+import copy
 import dataclasses
 import math
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
-from ardepth.captures.capture import check_aspect
-from ardepth.captures.sources import Layout, Sources
+from ardepth.captures.capture import check_aspect, fit_camera
+from ardepth.captures.sources import USUAL_SCALES, Layout, Sources
 from ardepth.io.arrays import ARRAY_SUFFIXES, split_key
-from ardepth.io.cameras import measure_scan
+from ardepth.io.calibration import read_intrinsics
+from ardepth.io.cameras import fit_pinhole, measure_scan
 from ardepth.io.exr import BACKGROUND
 from ardepth.io.maps import MAP_SUFFIXES, SATURATED, read_map
+from ardepth.io.pcd import Cloud, read_pcd
 from ardepth.io.points import TABLE_SUFFIXES, Titles, read_table
 from ardepth.io.scans import SCAN_SUFFIXES, hidden_points, read_scan
 from ardepth.problem.camera import Camera, Shape
@@ -26,20 +29,55 @@ MOST_OUTSIDE = 0.1  # the share of a point list that may miss the image
 CORNER = 0.1  # of each side; a point list that stays within it is not in this image's pixels
 
 
-def read_measurements(name: str, sources: Sources, shape: Shape, camera: Camera | None) -> View:
-    """The view that `sources.depth` gives of an image of size `shape`, as yet without a prior."""
+class Stored(NamedTuple):
+    """Measurements as their source holds them."""
+
+    values: np.ndarray
+    layout: Layout
+    camera: Camera | None = None  # the photo's, where the measurements reveal it
+    sensor: Camera | None = None  # of a map that is not aligned with the photo
+
+
+def read_stored(sources: Sources, shape: Shape, posed: bool, aligned: bool) -> Stored:
+    """The file `sources.depth`. If `aligned`, a depth camera's organised cloud is its map."""
     path = split_key(sources.depth)[0]
-    notes: tuple[str, ...] = ()
+    if path.suffix.lower() == ".pcd":
+        return stored_cloud(read_pcd(path), aligned and sources.depth_layout != "scan")
     try:
-        values, layout = _read(path, sources, shape, bool(camera and camera.from_world is not None))
-        if layout == "map":
-            found = _from_map(values, sources, shape)
+        return Stored(*_read(path, sources, shape, posed))
+    except Unusable as error:
+        raise FileError(path, error) from None
+
+
+def stored_cloud(cloud: Cloud, aligned: bool) -> Stored:
+    """A scan; or, if it may be `aligned` with the photo and is a camera's pixels, a map."""
+    if aligned and min(cloud.points.shape[:2]) > 1 and (camera := fit_pinhole(cloud.points)):
+        return Stored(cloud.points[..., 2], "map", camera)
+    return Stored(cloud.points.reshape(-1, 3), "scan")
+
+
+def make_view(
+    name: str, stored: Stored, sources: Sources, shape: Shape, camera: Camera | None
+) -> View:
+    """The view of an image of size `shape`, as yet without a prior."""
+    path, (values, layout, _, sensor) = split_key(sources.depth)[0], stored
+    notes: tuple[str, ...] = ()
+    if sources.depth_intrinsics:
+        sensor = read_intrinsics(sources.depth_intrinsics)
+    try:
+        if layout == "map" and sensor:
+            found = _from_second_camera(values, sensor, sources, shape, camera)
+        elif layout == "map":
+            found = Measurements.of_grid(_measured(values, sources), shape)
+            check_aspect(sources, sources.depth, values.shape, shape)
             if values.size < math.prod(shape) / 4 and found.depth_map().shape != values.shape:
                 notes = ("its cells are not square, so each is used as a point at its centre",)
         elif sources.confidence:
             raise FileError(
                 sources.confidence, f"a confidence map cannot mask the points of {path}"
             )
+        elif sensor:
+            raise Unusable("is not a depth map, so --depth-intrinsics does not apply to it")
         elif layout == "points":
             found, notes = _from_points(values, sources, shape)
         else:
@@ -55,7 +93,10 @@ def _read(path: Path, sources: Sources, shape: Shape, posed: bool) -> tuple[np.n
     suffix, layout = path.suffix.lower(), sources.depth_layout
     titles: Titles = "none"
     if suffix not in SUFFIXES:
-        raise Unusable(f"measurements must be a COLMAP model or one of {' '.join(SUFFIXES)}")
+        raise Unusable(
+            "measurements must be a bag, a COLMAP model, a transforms.json or one of "
+            + " ".join(SUFFIXES)
+        )
     if suffix in SCAN_SUFFIXES:
         return read_scan(path), "scan"
     if suffix in TABLE_SUFFIXES:
@@ -99,13 +140,13 @@ def _layouts(values: np.ndarray, titles: Titles, shape: Shape, posed: bool) -> l
     return [layout for layout in get_args(Layout) if could.get(layout)]
 
 
-def _from_map(values: np.ndarray, sources: Sources, shape: Shape) -> Measurements:
+def _measured(values: np.ndarray, sources: Sources) -> np.ndarray:
+    """A map in float32, with 0 where it has no measurement to trust."""
     if values.dtype.itemsize == 1:
         raise Unusable(
             "is 8-bit or JPEG, which cannot hold measured depth: export the sensor's raw depth "
             "as 16-bit PNG, TIFF or .npy"
         )
-    check_aspect(sources, sources.depth, values.shape, shape)
     with np.errstate(over="ignore"):
         depth = values.astype(np.float32, copy=False)
     keep = (depth > 0) & (depth < (SATURATED if values.dtype == np.uint16 else BACKGROUND))
@@ -117,7 +158,27 @@ def _from_map(values: np.ndarray, sources: Sources, shape: Shape) -> Measurement
             )
         least = sources.min_confidence
         keep &= confidence > 0 if least is None else confidence >= least
-    return Measurements.of_grid(np.where(keep, depth, np.float32(0)), shape)
+    return np.where(keep, depth, np.float32(0))
+
+
+def _from_second_camera(
+    values: np.ndarray, sensor: Camera, sources: Sources, shape: Shape, camera: Camera | None
+) -> Measurements:
+    """A depth camera's pixels are a scan in its own frame."""
+    if camera is None or camera.from_world is None:
+        raise Unusable(
+            "to register it, give the photo's --intrinsics, and --extrinsics from the depth "
+            "camera to the photo's"
+        )
+    if values.dtype.kind != "f" and not sources.depth_scale:
+        raise Unusable(f"registering integers needs --depth-scale: usually {USUAL_SCALES}")
+    depth = _measured(values, sources)
+    own = copy.copy(sources)  # for the checks on a camera and its image
+    own.intrinsics, own.calibration, own.rgb = sources.depth_intrinsics, None, sources.depth
+    sensor = fit_camera(own, sensor, depth.shape)
+    if not depth.any():
+        return Measurements.of_grid(depth, shape).listed()
+    return _from_scan(sensor.back_project(depth, depth > 0), sources, shape, camera)
 
 
 def _from_points(

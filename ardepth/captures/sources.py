@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -9,13 +10,17 @@ import numpy as np
 
 from ardepth.io.arrays import split_key
 from ardepth.io.calibration import KITTI_RAW, is_typed
+from ardepth.io.lenses import LensModel
 from ardepth.io.pictures import Exif
 from ardepth.io.points import Decimal
+from ardepth.io.ros.bag import BAG_SUFFIXES
 from ardepth.priors import Model
 from ardepth.problem.checks import check_choice
 from ardepth.problem.prior import PriorKind
 
-FILES = ("depth", "prior", "rgb", "confidence", "intrinsics", "calibration", "pose", "extrinsics")
+CAMERA_FILES = ("intrinsics", "calibration", "pose", "extrinsics", "depth_intrinsics")
+FILES = ("depth", "prior", "rgb", "confidence", *CAMERA_FILES)
+Clock = Literal["stamp", "recorded"]
 Layout = Literal["auto", "map", "points", "scan"]
 USUAL_SCALES = (
     "1000 (millimetres: RealSense D400, iPhone, Kinect, ROS), 256 (KITTI, VOID), 5000 (TUM), "
@@ -42,6 +47,13 @@ class Sources:
     camera: int = 2
     pose: Path | str | None = None
     extrinsics: Path | str | None = None
+    distortion: str | None = None
+    lens: LensModel = "auto"
+    depth_intrinsics: Path | str | None = None
+    rgb_topic: str | None = None
+    depth_topic: str | None = None
+    clock: Clock = "stamp"
+    max_gap: float | None = None
     exif: Exif = "ask"
     stretch: bool = False
     decimal: Decimal = "auto"
@@ -54,28 +66,42 @@ class Sources:
         check_choice("decimal", self.decimal, Decimal)
         check_choice("depth_layout", self.depth_layout, Layout)
         check_scale("--depth-scale", self.depth_scale)
-        if not isinstance(self.intrinsics, str | Path | None):  # numbers, as if they were typed
-            numbers = np.ravel(self.intrinsics).astype(float)
-            self.intrinsics = ",".join(np.format_float_positional(n) for n in numbers)
-        if not (self.prior or self.rgb):
-            raise ValueError("give a prior with --prior, or a photo with --rgb to predict one")
+        check_choice("lens", self.lens, LensModel)
+        check_choice("clock", self.clock, Clock)
+        for field in ("intrinsics", "depth_intrinsics", "distortion"):
+            if not isinstance(value := getattr(self, field), str | Path | None):  # as if typed
+                numbers = np.ravel(value).astype(float)
+                setattr(self, field, ",".join(np.format_float_positional(n) for n in numbers))
+        if self.max_gap is not None and not self.max_gap >= 0:
+            raise ValueError(f"--max-gap must be a number of seconds, not {self.max_gap}")
         if self.prior and self.model:
             raise ValueError("give either --prior or --model")
-        if self.pose and self.extrinsics:
-            raise ValueError("give either --pose or its inverse, --extrinsics")
-        if self.calibration and (self.intrinsics or self.pose or self.extrinsics):
-            raise ValueError("--calibration already gives the intrinsics and the pose")
-        if (self.pose or self.extrinsics) and not self.intrinsics:
-            raise ValueError("a pose needs --intrinsics as well")
+        if self.calibration and (self.intrinsics or self.extrinsics or self.distortion):
+            raise ValueError("--calibration already gives the intrinsics and the extrinsics")
+        if self.distortion and self.lens == "rectified":
+            raise ValueError("a photo that is rectified has no --distortion")
         if self.min_confidence is not None and not self.confidence:
             raise ValueError("--min-confidence needs --confidence")
         depth = Path(self.depth)
         shared = depth in [Path(name) for name in (self.prior, self.rgb) if name]
-        if shared and depth.is_file() and depth.suffix.lower() != ".npz":
+        if shared and depth.is_file() and depth.suffix.lower() not in (".npz", *BAG_SUFFIXES):
             raise ValueError(
                 f"{depth}: is both the measurements and the prior or photo; if one folder holds "
                 "all, tell them apart with quoted patterns such as '*_depth.png'"
             )
+
+    def check_files(self) -> None:
+        """Raises unless the camera's options suffice where there is no recording to add to them."""
+        if (self.pose or self.extrinsics) and not (self.intrinsics or self.calibration):
+            raise ValueError("a pose needs --intrinsics as well")
+        if self.distortion and not self.intrinsics:
+            raise ValueError("--distortion needs --intrinsics as well")
+
+    def refuse(self, fields: Iterable[str], source: str) -> None:
+        """Raises if one of these options is given."""
+        for field in fields:
+            if getattr(self, field):
+                raise ValueError(f"--{field.replace('_', '-')} does not apply to {source}")
 
     def files(self) -> list[Path]:
         """Every file that these name."""

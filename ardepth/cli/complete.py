@@ -47,8 +47,8 @@ def complete(
 ) -> None:
     """Turn a prior or a photo, and sparse measurements, into dense metric depth.
 
-    For many frames, give --depth a folder, a quoted pattern or a COLMAP model. The other inputs
-    are then paired with it by name, and each output is a folder.
+    For many frames, give --depth a folder, a quoted pattern, a bag, a COLMAP model or a
+    transforms.json. The other inputs then pair with it by name or time, and outputs are folders.
     """
     options = dict(locals())
     outcomes = complete_files(**vars(options.pop("sources")), **options, watch=_show)
@@ -83,7 +83,7 @@ def _show(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
             yield outcome
     if capture.many:
         failed, skipped = cluster.total(failed), cluster.total(skipped)
-        written = len(capture.frames) - failed - skipped
+        written = len(capture.frames) + len(capture.errors) - failed - skipped
         print(f"{output}: {written} written, {skipped} already finished, {failed} failed")
     elif outcome.report:
         summary = "λ = {lambda:.2f}, {measurements} measurements, {rejected} set aside"

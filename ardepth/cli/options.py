@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ardepth.captures.sources import USUAL_SCALES, Layout, Sources
+from ardepth.captures.sources import USUAL_SCALES, Clock, Layout, Sources
+from ardepth.io.lenses import LensModel
 from ardepth.io.pictures import Exif
 from ardepth.io.points import Decimal
 from ardepth.priors import DEFAULT_MODEL, MODELS
@@ -20,7 +21,7 @@ def option(panel: str, text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel)
 
 
-_MEASUREMENTS, _PRIOR, _CAMERA = "Measurements", "Prior", "Camera"
+_MEASUREMENTS, _PRIOR, _CAMERA, _RECORDING = "Measurements", "Prior", "Camera", "Recording"
 
 # One annotation for each field of `Sources`, which holds the defaults.
 INPUT_OPTIONS: dict[str, Any] = {
@@ -29,7 +30,8 @@ INPUT_OPTIONS: dict[str, Any] = {
         option(
             _MEASUREMENTS,
             "A depth map (.png, .npy, .npz, .tif, .pfm, .exr; 0 means none), a list of u, v, depth "
-            "(.csv, .npy) or a scan (.bin, .ply, .csv). FILE.npz:NAME picks an array.",
+            "(.csv, .npy), a scan (.bin, .ply, .pcd, .las, .laz, .csv), a ROS bag (.bag, .mcap, or "
+            "its folder), a COLMAP model or a transforms.json. FILE.npz:NAME picks an array.",
         ),
     ],
     "depth_scale": Annotated[
@@ -62,7 +64,7 @@ INPUT_OPTIONS: dict[str, Any] = {
         Path | None,
         option(
             _PRIOR,
-            "The photo. It sets the output's size; without --prior, a model runs on it.",
+            "The photo or video. It sets the output's size; without --prior, a model runs on it.",
         ),
     ],
     "model": Annotated[
@@ -85,20 +87,47 @@ INPUT_OPTIONS: dict[str, Any] = {
         Path | None,
         option(
             _CAMERA,
-            "fx,fy,cx,cy or width,height,fx,fy,cx,cy; or a file of those, of K, or in JSON.",
+            "fx,fy,cx,cy or width,height,fx,fy,cx,cy; or a file of those, of K, JSON or YAML.",
         ),
     ],
+    "distortion": Annotated[
+        str | None, option(_CAMERA, "OpenCV's k1,k2,p1,p2,k3 and so on, or a fisheye's k1 to k4.")
+    ],
+    "lens": Annotated[
+        LensModel, option(_CAMERA, "The distortion's model, or that the photo is rectified.")
+    ],
     "pose": Annotated[
-        Path | None, option(_CAMERA, "A 4×4 matrix from the camera to the scan or world.")
+        Path | None,
+        option(
+            _CAMERA,
+            "From the camera to the scan or world: a 4×4 matrix, a trajectory (TUM's, KITTI's, or "
+            "a matrix a line) or a transforms.json.",
+        ),
     ],
     "extrinsics": Annotated[
-        Path | None, option(_CAMERA, "A 4×4 matrix from the scan or world to the camera.")
+        Path | None,
+        option(_CAMERA, "A 4×4 matrix from the scan, depth camera or world to the camera."),
+    ],
+    "depth_intrinsics": Annotated[
+        Path | None,
+        option(_CAMERA, "Of a depth camera that is not the photo's; it needs --extrinsics."),
     ],
     "calibration": Annotated[
         Path | None,
         option(_CAMERA, "KITTI's calibration: an object or odometry file, or the raw folder."),
     ],
     "camera": Annotated[int, option(_CAMERA, "KITTI's camera number.")],
+    "rgb_topic": Annotated[str | None, option(_RECORDING, "A bag's photos, if it has several.")],
+    "depth_topic": Annotated[
+        str | None, option(_RECORDING, "A bag's depth images or clouds, if it has several.")
+    ],
+    "clock": Annotated[
+        Clock, option(_RECORDING, "Pair a bag's messages by their stamps, or by their arrival.")
+    ],
+    "max_gap": Annotated[
+        float | None,
+        option(_RECORDING, "The most seconds between a pair; by default half a frame, to 0.05."),
+    ],
 }
 
 

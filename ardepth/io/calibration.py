@@ -3,15 +3,19 @@
 import dataclasses
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
+from ardepth.io.lenses import LensModel, make_lens
 from ardepth.problem.camera import Camera, Shape
 from ardepth.runtime.files import Unusable, read_text, reading
 
-MATRIX_SUFFIXES = (".txt", ".csv", ".json", ".pincam", *ARRAY_SUFFIXES)
+FIELD_SUFFIXES = (".json", ".yaml", ".yml")
+MATRIX_SUFFIXES = (".txt", ".csv", ".pincam", *FIELD_SUFFIXES, *ARRAY_SUFFIXES)
 KITTI_RAW = ("calib_cam_to_cam.txt", "calib_velo_to_cam.txt")
 KITTI_CROP = (352, 1216)  # the depth benchmarks keep the bottom rows and the central columns
 # Object and odometry files state no size, but the principal point's column tells the day's.
@@ -23,20 +27,34 @@ _KITTI_SIZES = {
     607.1928: (376, 1241),
 }
 _FORMS = "fx fy cx cy; or width height fx fy cx cy; or the 9 numbers of K"
+# What ROS, OpenCV's samples, Kalibr and OpenCalib call each field, in lower case and without "_".
+_FIELDS = {
+    "camera matrix": "cameramatrix|k|camk|mtx|intrinsics",
+    "projection_matrix": "projectionmatrix|p",
+    "distortion": "dist(ortion)?(coeff(icient)?s?)?|d|camdist",
+    "model": "distortionmodel",
+    "fisheye": "fisheye(model)?",
+    "width": "(image)?width|imgdistw",
+    "height": "(image)?height|imgdisth",
+    "size": "resolution|imagesize",
+}
 
 
-def read_intrinsics(source: str | Path) -> Camera:
-    """A camera from a text, JSON or NumPy file, or from numbers typed as "fx,fy,cx,cy"."""
+def read_intrinsics(source: str | Path, lens: LensModel = "auto") -> Camera:
+    """A camera from a text, JSON, YAML or NumPy file, or from numbers typed as "fx,fy,cx,cy".
+
+    `lens` names the model of the file's distortion, or says that the image is "rectified".
+    """
     path, key = split_key(source)
     if is_typed(source):
         try:
-            return _camera(_numbers(str(source)))
+            return make_camera(parse_numbers(str(source)))
         except Unusable as error:
             raise ValueError(f"the intrinsics {source}: {error}") from None
     with reading(path, "a file of intrinsics"):
-        if path.suffix.lower() == ".json":
-            return _camera(_json_intrinsics(json.loads(read_text(path))))
-        return _camera(_read_numbers(path, key, "K|intrinsics?"))
+        if path.suffix.lower() in FIELD_SUFFIXES:
+            return _named_camera(_read_fields(path), lens)
+        return make_camera(_read_numbers(path, key, "K|intrinsics?"))
 
 
 def is_typed(source: str | Path) -> bool:
@@ -48,23 +66,41 @@ def read_pose(path: str | Path) -> np.ndarray:
     """A 4×4 rigid motion from the 12 or 16 numbers of a file, row by row."""
     path, key = split_key(path)
     with reading(path, "a 4×4 matrix"):
-        numbers = _read_numbers(path, key, "pose|extrinsics?")
+        if path.suffix.lower() in FIELD_SUFFIXES:
+            numbers = _only_matrix(_read_fields(path))
+        else:
+            numbers = _read_numbers(path, key, "pose|extrinsics?")
         if numbers.size not in (12, 16):
             raise Unusable(f"holds {numbers.size} numbers, not a 3×4 or 4×4 matrix")
-        pose = _padded(numbers.reshape(-1, 4))
-        if not np.allclose(pose[3], [0, 0, 0, 1], atol=1e-6):
-            raise Unusable("its last row is not 0 0 0 1: is the matrix transposed?")
-        rotation = pose[:3, :3]
-        rigid = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01)
-        if not (rigid and np.linalg.det(rotation) > 0 and np.isfinite(pose).all()):
-            raise Unusable("is not a rotation and a translation")
-        return pose
+        return rigid(numbers.reshape(1, -1, 4))[0]
 
 
-def read_kitti_calibration(path: str | Path, camera: int = 2) -> Camera:
+def rigid(matrices: np.ndarray) -> np.ndarray:
+    """(N, 3, 4) or (N, 4, 4) matrices as 4×4, unless one is not a rigid motion."""
+    poses = np.tile(np.eye(4), (len(matrices), 1, 1))
+    poses[:, : matrices.shape[1]] = np.where(np.isfinite(matrices), matrices, np.nan)
+    turns = np.nan_to_num(poses[:, :3, :3])
+    square = np.isclose(turns @ turns.mT, np.eye(3), atol=0.01).all((1, 2))
+    for good, cause in (
+        (
+            np.isclose(poses[:, 3], [0, 0, 0, 1], atol=1e-6).all(1),
+            "its last row is not 0 0 0 1: is the matrix transposed?",
+        ),
+        (
+            square & (np.linalg.det(turns) > 0) & np.isfinite(poses).all((1, 2)),
+            "is not a rotation and a translation",
+        ),
+    ):
+        if not good.all():
+            raise Unusable(f"pose {good.argmin() + 1}: " * (len(poses) > 1) + cause)
+    return poses
+
+
+def read_kitti_calibration(path: str | Path, camera: int = 2, velodyne: bool = True) -> Camera:
     """A rectified camera and its pose from the Velodyne; `camera` 2 is the left colour one.
 
     `path` is an object or odometry calibration file, or the raw data's folder or either file in it.
+    Without `velodyne`, the pose is from camera 0, whose poses the odometry benchmark gives.
     """
     with reading(path, "a KITTI calibration") as path:
         raw = path.is_dir() or path.name in KITTI_RAW
@@ -75,7 +111,7 @@ def read_kitti_calibration(path: str | Path, camera: int = 2) -> Camera:
                 fields |= re.findall(r"(?m)^\s*(\w+)\s*:(.*)", read_text(file))
 
         def matrix(name: str, rows: int, columns: int) -> np.ndarray:
-            numbers = _numbers(fields.get(name, ""))
+            numbers = parse_numbers(fields.get(name, ""))
             if numbers.size != rows * columns:
                 raise Unusable(f"has no line {name}: with {rows * columns} numbers")
             return numbers.reshape(rows, columns)
@@ -92,9 +128,10 @@ def read_kitti_calibration(path: str | Path, camera: int = 2) -> Camera:
                 if "Tr" in fields
                 else matrix("R0_rect", 3, 3) @ matrix("Tr_velo_to_cam", 3, 4)
             )
-        intrinsics = _camera(projection[:, :3].ravel()).matrix
+        from_scan = from_scan if velodyne else np.eye(4)[:3]
+        intrinsics = make_camera(projection[:, :3].ravel()).matrix
         from_scan[:, 3] += np.linalg.solve(intrinsics, projection[:, 3])  # the stereo baseline
-        return Camera(intrinsics, shape, _padded(from_scan))
+        return Camera(intrinsics, shape, np.vstack([from_scan, [0, 0, 0, 1]]))
 
 
 def crop_kitti(camera: Camera, shape: Shape) -> Camera:
@@ -107,26 +144,92 @@ def crop_kitti(camera: Camera, shape: Shape) -> Camera:
     return dataclasses.replace(camera, matrix=matrix, shape=shape)
 
 
-def _padded(matrix: np.ndarray) -> np.ndarray:
-    return np.vstack([matrix, np.eye(4)[len(matrix) :]])
-
-
 def _read_numbers(path: Path, key: str | None, usual: str) -> np.ndarray:
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return read_array(path, key, usual).astype(float).ravel()
-    return _numbers(read_text(path))
+    return parse_numbers(read_text(path))
 
 
-def _numbers(text: str) -> np.ndarray:
-    """Numbers between spaces, commas, semicolons or brackets, after any title; # is a comment."""
+def parse_numbers(text: str) -> np.ndarray:
+    """All of `parse_lines`' numbers in a row."""
+    return np.array([number for line in parse_lines(text).values() for number in line])
+
+
+def parse_lines(text: str) -> dict[int, list[float]]:
+    """By line, the numbers between spaces, commas, semicolons or brackets, after any title."""
     text = re.sub(r"#.*", "", text)
-    text = re.sub(r"\A(\s*[^\W\d].*\n)+", "", text)
-    if ";" in text or re.search(r"\d,\d+[ \t]+[-\d]", text):  # commas are not what separates
+    title = re.match(r'([\s,;"]*(?!(?:nan|inf)\b)[^\W\d].*\n)*', text)
+    assert title
+    text = text[title.end() :]
+    if ";" in text or re.search(r'\d,\d+[ \t]+[-\d]|"-?\d+,\d+"', text):  # commas do not separate
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
-    try:
-        return np.array(re.findall(r'[^\s,;"\[\]]+', text), float)
-    except ValueError as error:
-        raise Unusable(f"must hold only numbers ({error})") from None
+    lines = {}
+    for number, line in enumerate(text.split("\n"), 1 + title[0].count("\n")):
+        try:
+            lines[number] = [float(cell) for cell in re.findall(r'[^\s,;"\[\]]+', line)]
+        except ValueError as error:
+            raise Unusable(f"must hold only numbers (line {number}: {error})") from None
+    return {number: numbers for number, numbers in lines.items() if numbers}
+
+
+def _read_fields(path: Path) -> Any:
+    if path.suffix.lower() == ".json":
+        return json.loads(read_text(path))
+    import yaml
+
+    # OpenCV's first line is not YAML. This loader builds only text, so it passes over any tag.
+    documents = yaml.load_all(re.sub(r"%YAML.*", "", read_text(path)), yaml.BaseLoader)
+    return next(filter(None, documents), {})
+
+
+def _leaves(fields: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The values at any depth under their own names, with a matrix's `data` in its place."""
+    if not isinstance(fields, dict):
+        yield name, fields
+    elif isinstance(fields.get("data"), list):
+        yield name, fields["data"]
+    else:
+        for name, value in fields.items():
+            yield from _leaves(value, name)
+
+
+def _only_matrix(fields: Any) -> np.ndarray:
+    lists = [(name, np.array(v, object)) for name, v in _leaves(fields) if isinstance(v, list)]
+    found = [(name, values) for name, values in lists if values.size in (12, 16) or not name]
+    if len(found) != 1:
+        held = " and ".join(name for name, _ in found) or "none"
+        raise Unusable(f"must hold one 3×4 or 4×4 matrix, but holds {held}")
+    return found[0][1].astype(float).ravel()
+
+
+def _named_camera(fields: dict, lens: LensModel) -> Camera:
+    leaves = [(name.lower().replace("_", ""), value) for name, value in _leaves(fields)]
+
+    def field(what: str, default: Any = ()) -> Any:
+        found = [value for name, value in leaves if re.fullmatch(_FIELDS[what], name)]
+        if any(value != found[0] for value in found):
+            raise Unusable(f"has more than one {what}: keep one camera in the file")
+        return found[0] if found else default
+
+    if not field("camera matrix"):
+        camera = make_camera(_json_intrinsics(fields))
+    else:
+        camera = make_camera(np.array(field("camera matrix"), float).ravel())
+        size = field("size") or [field("width", 0), field("height", 0)]
+        width, height = (int(float(side)) for side in size)
+        camera = Camera(camera.matrix, (height, width) if width and height else None)
+    if lens == "rectified":
+        if not (projection := np.array(field("projection_matrix"), float)).any():
+            return camera
+        return Camera(make_camera(projection.reshape(3, 4)[:, :3].ravel()).matrix, camera.shape)
+    flagged = {"1": "fisheye", "true": "fisheye", "0": "opencv", "false": "opencv"}
+    model = field("model", "") or flagged.get(str(field("fisheye")).lower(), "")
+    if not field("distortion"):
+        return camera
+    coefficients = np.array(field("distortion"), float)
+    return dataclasses.replace(
+        camera, lens=make_lens(coefficients, model if lens == "auto" else lens)
+    )
 
 
 def _json_intrinsics(fields: dict) -> np.ndarray:
@@ -138,13 +241,16 @@ def _json_intrinsics(fields: dict) -> np.ndarray:
         values = [fields.get(name, fields.get(f"pp{name[1]}")) for name in ("cx", "cy")]
         values = [fields.get("fx"), fields.get("fy"), *values]
     if None in values:
-        raise Unusable("needs fx, fy, cx and cy (or ppx and ppy), or intrinsic_matrix")
+        raise Unusable(
+            "needs camera_matrix, intrinsic_matrix, or fx, fy, cx and cy (or ppx and ppy)"
+        )
     return np.array(
         [fields[name] for name in ("width", "height") if name in fields] + values, float
     )
 
 
-def _camera(numbers: np.ndarray) -> Camera:
+def make_camera(numbers: np.ndarray) -> Camera:
+    """From fx, fy, cx and cy, after the width and height if there are six; or from K, flat."""
     shape = None
     if numbers.size == 6 and (numbers[:2] >= 1).all() and not (numbers[:2] % 1).any():
         shape, numbers = (int(numbers[1]), int(numbers[0])), numbers[2:]

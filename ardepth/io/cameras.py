@@ -1,4 +1,4 @@
-"""Scans as a pinhole camera sees them."""
+"""Scans as a camera sees them."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from ardepth.problem.camera import Camera, Shape, transform_points
 from ardepth.problem.measurements import Measurements, inside, rasterise
 
 CHUNK = 2**15  # points worked on at a time, so that they stay in the cache
+PINHOLE_ERROR = 1.0  # pixels, rms: how closely an organised cloud must fit a camera
 
 
 def project_points(points: ArrayLike, intrinsics: ArrayLike, shape: Shape) -> np.ndarray:
@@ -29,8 +30,21 @@ def measure_scan(points: np.ndarray, camera: Camera, shape: Shape) -> Measuremen
 
 
 def _project(points: np.ndarray, camera: Camera) -> Iterator[tuple[np.ndarray, ...]]:
-    (fx, skew, cx), (_, fy, cy), _ = camera.matrix.astype(float)
     for start in range(0, len(points), CHUNK):
         part, pose = points[start : start + CHUNK], camera.from_world
-        x, y, z = (part if pose is None else transform_points(part, pose)).T
-        yield (fx * x + skew * y) / z + cx, fy * y / z + cy, z
+        yield camera.project(part if pose is None else transform_points(part, pose))
+
+
+def fit_pinhole(points: np.ndarray) -> Camera | None:
+    """The camera whose pixels an organised (H, W, 3) cloud holds, if it is in that one's frame."""
+    step = 1 + min(points.shape[:2]) // 100
+    rows, columns = (step * index for index in np.nonzero(points[::step, ::step, 2] > 0))
+    x, y, z = points[rows, columns].astype(float).T
+    keep, matrix = np.isfinite(x + y + z), np.eye(3)
+    for axis, (along, pixel) in enumerate(((x[keep], columns[keep]), (y[keep], rows[keep]))):
+        design = np.c_[along / z[keep], np.ones(len(pixel))]
+        (focal, centre), squares, *_ = np.linalg.lstsq(design, pixel)
+        if not (squares.size and focal > 0 and squares[0] < len(pixel) * PINHOLE_ERROR**2):
+            return None
+        matrix[axis, [axis, 2]] = focal, centre
+    return Camera(matrix, points.shape[:2])

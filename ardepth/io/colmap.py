@@ -3,15 +3,17 @@
 import copy
 import itertools
 import mmap
+import re
 import struct
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ardepth.io.lenses import make_lens
 from ardepth.problem.camera import Camera, transform_points
+from ardepth.problem.lens import Lens, Pair
 from ardepth.problem.measurements import Measurements
 from ardepth.runtime.extras import require
 from ardepth.runtime.files import Unusable, check_size, reading
@@ -85,15 +87,35 @@ def _view(image: Any, points: dict[int, tuple[float, ...]]) -> RegisteredImage:
     # COLMAP puts the first pixel's centre at (0.5, 0.5).
     matrix = matrix - [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
     u, v = np.reshape([point.xy for point in seen], (-1, 2)).T - 0.5
-    undistort = None if spherical or "PINHOLE" in lens.model.name else partial(_undistort, lens)
     tracks: dict = {"track": track, "error": known[:, 3], "track_length": known[:, 4].astype(int)}
     measurements = Measurements(shape, u, v, depth.astype(np.float32), **tracks)
-    return RegisteredImage(Camera(matrix, shape, from_world, undistort, spherical), measurements)
+    camera = Camera(matrix, shape, from_world, None if spherical else _lens(lens), spherical)
+    return RegisteredImage(camera, measurements)
 
 
-def _undistort(lens: Any, rays: np.ndarray) -> np.ndarray:
-    matrix = lens.calibration_matrix()
-    return lens.cam_from_img(rays * matrix.diagonal()[:2] + matrix[:2, 2])
+def _lens(camera: Any) -> Lens | None:
+    model, terms = camera.model.name, camera.params[camera.extra_params_idxs()].tolist()
+    if re.fullmatch("(SIMPLE_)?(PINHOLE|RADIAL)|(FULL_)?OPENCV", model):
+        return make_lens(terms + [0] * (4 - len(terms)), "opencv")
+    if re.fullmatch("((SIMPLE_)?RADIAL|OPENCV)_FISHEYE", model):
+        return make_lens(terms + [0] * (4 - len(terms)), "fisheye")
+    return _OwnLens(camera)
+
+
+class _OwnLens(NamedTuple):
+    """One of COLMAP's models that OpenCV does not have."""
+
+    camera: Any
+
+    def distort(self, x: np.ndarray, y: np.ndarray) -> Pair:
+        (fx, _, cx), (_, fy, cy), _ = self.camera.calibration_matrix()
+        u, v = self.camera.img_from_cam(np.c_[x, y, np.ones(len(x))]).T
+        return (u - cx) / fx, (v - cy) / fy
+
+    def undistort(self, x: np.ndarray, y: np.ndarray) -> Pair:
+        (fx, _, cx), (_, fy, cy), _ = self.camera.calibration_matrix()
+        x, y = self.camera.cam_from_img(np.c_[fx * x + cx, fy * y + cy]).T
+        return x, y
 
 
 def _check_length(path: Path, pycolmap: Any) -> None:

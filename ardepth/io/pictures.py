@@ -18,6 +18,7 @@ from ardepth.io.netpbm import read_netpbm
 from ardepth.runtime.files import Unusable, check_size, reading
 
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".ppm", ".pgm")
+Photo = tuple[np.ndarray, int]  # RGB pixels, and their EXIF orientation
 Exif = Literal["ask", "apply", "ignore"]
 _FORMATS = PngImageFile, JpegImageFile, PpmImageFile, BmpImageFile, TiffImageFile, WebPImageFile
 
@@ -27,7 +28,7 @@ def read_photo(path: str | Path, exif: Exif = "ask") -> np.ndarray:
     return read_oriented_photo(path, exif)[0]
 
 
-def read_oriented_photo(path: str | Path, exif: Exif) -> tuple[np.ndarray, int]:
+def read_oriented_photo(path: str | Path, exif: Exif) -> Photo:
     """`read_photo`'s pixels, and the EXIF orientation that `turn` needs to set them upright."""
     path, key = split_key(path)
     with reading(path, "a photo (PNG, JPEG, TIFF, BMP, WebP or PPM)"):
@@ -38,12 +39,6 @@ def read_oriented_photo(path: str | Path, exif: Exif) -> tuple[np.ndarray, int]:
             return rgb, 1
         with open_picture(path) as image:
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            if exif == "ask" and orientation in range(2, 9):
-                raise Unusable(
-                    "its EXIF tag says that it is rotated: pass --exif ignore if the measurements "
-                    "match the stored pixels (as a phone's do), or --exif apply if they match the "
-                    "upright view"
-                )
             if image.mode[0] in "IF":  # grey of over 8 bits, which `convert` would clip
                 grey = np.asarray(image, np.float32)
                 rgb = np.dstack(3 * [(grey * (255 / (grey.max() or 1))).astype(np.uint8)])
@@ -53,7 +48,17 @@ def read_oriented_photo(path: str | Path, exif: Exif) -> tuple[np.ndarray, int]:
                 rgb = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
             if image.format == "TIFF":  # which Pillow turns as it loads
                 rgb = turn(rgb, orientation, back=True)
-        return (turn(rgb, orientation), 1) if exif == "apply" else (rgb, orientation)
+        return orient(rgb, orientation, exif)
+
+
+def orient(rgb: np.ndarray, orientation: int, exif: Exif, tag: str = "EXIF tag") -> Photo:
+    """Stored pixels, turned as `exif` asks."""
+    if exif == "ask" and orientation in range(2, 9):
+        raise Unusable(
+            f"its {tag} says that it is rotated: pass --exif ignore if the measurements match the "
+            "stored pixels (as a phone's do), or --exif apply if they match the upright view"
+        )
+    return (turn(rgb, orientation), 1) if exif == "apply" else (rgb, orientation)
 
 
 def turn(image: np.ndarray, orientation: int, back: bool = False) -> np.ndarray:

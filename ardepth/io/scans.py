@@ -7,26 +7,33 @@ import numpy as np
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
 from ardepth.io.clouds import read_cloud
+from ardepth.io.pcd import read_pcd
+from ardepth.runtime.extras import require
 from ardepth.runtime.files import Unusable, check_size, reading
 
-SCAN_SUFFIXES = (".bin", ".ply")
+SCAN_SUFFIXES = (".bin", ".ply", ".pcd", ".las", ".laz")
+NOISE_CLASSES = (7, 18)  # LAS's low and high noise
 HIDDEN_RATIO = 1.2  # how much farther than the points around it a hidden point is
 
 
 def read_scan(path: str | Path) -> np.ndarray:
-    """(N, 3) points from a KITTI or nuScenes .bin, a PLY file, or an array's first columns."""
+    """(N, 3) points from a KITTI or nuScenes .bin, a PLY, PCD, LAS or LAZ, or an array."""
     path, key = split_key(path)
     suffix = path.suffix.lower()
     if suffix == ".ply":
         return read_cloud(path)
+    if suffix == ".pcd":
+        return read_pcd(path).points.reshape(-1, 3)
     with reading(path, "a scan"):
+        if suffix in (".las", ".laz"):
+            return _read_las(path)
         if suffix in ARRAY_SUFFIXES:
             points = read_array(path, key, "points|xyz|scan")
             if points.ndim != 2 or not (len(points) and 3 <= points.shape[1] <= 9):
                 raise Unusable(f"holds an array of shape {points.shape}, not rows of x, y and z")
             return points[:, :3]
         if suffix != ".bin":
-            raise Unusable("a scan must be a .bin, a .ply, or an array of x, y and z")
+            raise Unusable(f"a scan must be {', '.join(SCAN_SUFFIXES)} or an array of x, y and z")
         size = path.stat().st_size
         check_size((size // 16,))
         floats = np.fromfile(path, "<f4")
@@ -37,6 +44,24 @@ def read_scan(path: str | Path) -> np.ndarray:
                 "save its x, y and z as an (N, 3) .npy"
             )
         return floats.reshape(-1, width)[:, :3]
+
+
+def _read_las(path: Path) -> np.ndarray:
+    """In float64, without the points that are marked as withheld or as noise."""
+    with require("laspy", "scans").open(path) as file:
+        check_size((count := file.header.point_count,))
+        points, read, kept = np.empty((count, 3)), 0, 0
+        for part in file.chunk_iterator(10**6):
+            keep = ~(np.isin(part.classification, NOISE_CLASSES) | np.asarray(part.withheld, bool))
+            end = kept + int(np.count_nonzero(keep))
+            for axis, values in enumerate((part.x, part.y, part.z)):
+                points[kept:end, axis] = np.asarray(values)[keep]
+            read, kept = read + len(part), end
+    if read < count:
+        raise Unusable(f"is cut short: it holds {read} of its {count} points")
+    if not kept:
+        raise Unusable("holds no points")
+    return points[:kept]
 
 
 def _floats_a_point(floats: np.ndarray) -> int | None:

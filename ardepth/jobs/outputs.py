@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -9,18 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from ardepth.captures.colmap import ColmapCapture
+from ardepth.captures.nerfstudio import NerfstudioCapture
 from ardepth.captures.sources import USUAL_SCALES
-from ardepth.io import splatting
+from ardepth.io import nerfstudio, splatting
 from ardepth.io.clouds import write_cloud
 from ardepth.io.maps import SATURATED, quantise, write_map
 from ardepth.jobs.plan import TRAINERS, Plan
 from ardepth.problem.status import Status
 from ardepth.problem.view import View
 from ardepth.response.results import Completion
-from ardepth.runtime.atomic import atomic_write
-from ardepth.runtime.files import FileError
+from ardepth.runtime.atomic import atomic_write, destination
+from ardepth.runtime.files import FileError, Unusable
 from ardepth.runtime.provenance import file_versions
 
 LISTED = 1000  # rejected measurements whose pixels a report gives
@@ -46,8 +49,10 @@ class Outputs:
         sources, targets = self.plan.capture.frames[view.name], self.plan.targets
         paths = self.plan.paths[view.name]
         suffix = paths["output"].suffix.lower()
-        if targets.cloud and view.camera is None:
+        if "cloud" in paths and view.camera is None:
             raise FileError(paths["cloud"], "a point cloud needs --intrinsics")
+        if self.format == "nerfstudio":
+            self.describe(view)
         if view.integer and not sources.depth_scale:
             tiffs = {suffix, Path(sources.depth).suffix.lower()} <= {".tif", ".tiff"}
             if (suffix == ".png" or tiffs) and not (targets.cloud or targets.output_scale):
@@ -80,6 +85,8 @@ class Outputs:
         depth = stored = np.asarray(out.depth)
         if self.format == "3dgs":
             stored = splatting.encode_inverse_depth(depth, self.inverse_scales[view.name])
+        elif self.format == "nerfstudio":
+            stored = depth * np.float32(nerfstudio.DEPTH_SCALE)
         elif scale := self.integer_scale(view):
             stored = _as_integers(depth, scale, paths["output"], notes)
         rejected = np.asarray(out.rejected)
@@ -113,9 +120,45 @@ class Outputs:
             "report": lambda path: write_json(path, report),
             "cloud": lambda path: view.camera and write_cloud(path, depth, view.camera, view.rgb),
             "preview": preview,
+            "photo": lambda path: Image.fromarray(np.asarray(view.rgb)).save(
+                path, compress_level=1
+            ),
         }
         write_together(paths, writers)
         return report
+
+    def describe(self, view: View) -> dict[str, Any] | None:
+        """A view's frame in transforms.json, or None if the trajectory has no pose for it."""
+        capture, paths = self.plan.capture, self.plan.paths[view.name]
+        if capture.poses and capture.poses[view.name] is None:
+            return None
+        if view.rgb is None or view.camera is None or view.camera.from_world is None:
+            raise ValueError("--format nerfstudio needs photos, their intrinsics and their poses")
+        try:
+            fields = nerfstudio.camera_fields(view.camera)
+        except Unusable as error:
+            raise FileError(self.plan.targets.output, error) from None
+        return fields | {"depth_file_path": self._relative(paths["output"])}
+
+    def write_transforms(self, described: dict[str, dict[str, Any]]) -> None:
+        """nerfstudio's transforms.json of the frames that are finished, if there are any."""
+        capture, frames = self.plan.capture, []
+        path = Path(self.plan.targets.output, nerfstudio.TRANSFORMS)
+        for name, fields in described.items():
+            photo = self.plan.paths[name].get("photo", capture.frames[name].rgb or "")
+            frames.append({"file_path": self._relative(photo)} | fields)
+        models = {frame.pop("camera_model") for frame in frames}
+        if len(models) > 1:
+            raise FileError(path, "cannot hold both fisheye cameras and others")
+        shared = {"camera_model": min(models, default="")}
+        if isinstance(capture, NerfstudioCapture) and capture.cloud:
+            shared["ply_file_path"] = self._relative(capture.cloud)
+        if frames:
+            write_json(path, shared | {"frames": frames})
+
+    def _relative(self, path: Path | str) -> str:
+        folder = destination(Path(self.plan.targets.output))
+        return Path(os.path.relpath(destination(Path(path)), folder)).as_posix()
 
     def write_scales(self, off: Collection[str]) -> None:
         """For 3D Gaussian Splatting, the file of all scales, with these frames turned off."""

@@ -11,11 +11,15 @@ from ardepth.captures.sources import Sources, check_scale
 from ardepth.io import splatting
 from ardepth.io.arrays import split_key
 from ardepth.io.maps import WRITERS, check_writable
+from ardepth.io.nerfstudio import TRANSFORMS
+from ardepth.io.pictures import PHOTO_SUFFIXES
 from ardepth.problem.checks import check_choice
 from ardepth.runtime.atomic import check_outputs, destination
 from ardepth.runtime.files import FileError
 
-Format = Literal["auto", "npy", "npz", "png", "tif", "pfm", "exr", "3dgs", "dn-splatter"]
+Format = Literal[
+    "auto", "npy", "npz", "png", "tif", "pfm", "exr", "3dgs", "dn-splatter", "nerfstudio"
+]
 TRAINERS = {"3dgs": ".png", "dn-splatter": "_aligned.npy"}  # and how their files' names end
 # The files beside the depth map, with the extension that each gets in a folder.
 EXTRAS = {"uncertainty": ".npy", "preview": ".png", "report": ".json", "cloud": ".ply"}
@@ -36,7 +40,7 @@ class Targets:
     def __post_init__(self) -> None:
         check_choice("format", self.format, Format)
         check_scale("--output-scale", self.output_scale)
-        if self.output_scale and self.format in TRAINERS:
+        if self.output_scale and self.format in (*TRAINERS, "nerfstudio"):
             raise ValueError(f"--format {self.format} has its own units: drop --output-scale")
 
     def paths(self) -> dict[str, Path]:
@@ -66,6 +70,8 @@ def make_plan(sources: Sources, targets: Targets) -> Plan:
             if place in read:
                 raise FileError(path, "is an input folder: give the output a folder of its own")
         paths = {name: _in_folders(targets, name, own) for name, own in capture.frames.items()}
+        for name in (name for name, pose in capture.poses.items() if pose is None):
+            paths[name].pop("cloud", None)  # it would not be in the others' frame
     elif targets.format != "auto":
         raise FileError(targets.output, "--format is for folders: a file's extension sets its own")
     else:
@@ -74,6 +80,7 @@ def make_plan(sources: Sources, targets: Targets) -> Plan:
         _check_formats(own, targets)
     outputs = [path for own in paths.values() for path in own.values()]
     outputs += [given["output"] / splatting.PARAMETERS] * (targets.format == "3dgs")
+    outputs += [given["output"] / TRANSFORMS] * (targets.format == "nerfstudio")
     inputs = [file for own in capture.frames.values() for file in own.files()]
     check_outputs(outputs, inputs + capture.shared + capture.listed)
     return Plan(capture, targets, paths)
@@ -89,7 +96,12 @@ def _in_folders(targets: Targets, name: str, sources: Sources) -> dict[str, Path
         # It pairs one folder's files with the images by their order, and "." sorts as "/" does.
         name = name.replace("/", ".")
     folders = targets.paths()
-    return {field: folders[field] / f"{name}{EXTRAS.get(field, ending)}" for field in folders}
+    paths = {field: folders[field] / f"{name}{EXTRAS.get(field, ending)}" for field in folders}
+    if targets.format == "nerfstudio":
+        paths["output"] = folders["output"] / "depths" / f"{name}.npy"
+        if Path(sources.rgb or "").suffix.lower() not in PHOTO_SUFFIXES or sources.exif == "apply":
+            paths["photo"] = folders["output"] / "images" / f"{name}.png"  # no file shows it yet
+    return paths
 
 
 def _check_formats(paths: dict[str, Path], targets: Targets) -> None:

@@ -33,7 +33,10 @@ class Record:
         states = [_state(file) for file in (*sources.files(), *plan.capture.shared)]
         code = code_fingerprint(*CODE.split(), *[] if sources.prior else ["priors"])
         units = plan.targets.format, plan.targets.output_scale
-        self._inputs = fingerprint(settings | names, states, units, options, code)
+        # Other frames can change these, where files pair by their order.
+        pose = plan.capture.poses.get(name)
+        moment = plan.capture.times.get(name), None if pose is None else pose.tolist()
+        self._inputs = fingerprint(settings | names, states, moment, units, options, code)
 
     def load(self) -> dict[str, Any] | None:
         """What was saved with the frame, if it is still finished."""

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -70,7 +71,8 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     capture, outputs = plan.capture, Outputs(plan)
     names = cluster.share([*capture.frames]) if capture.many else [*capture.frames]
     trainer, first = plan.targets.format in TRAINERS, jax.process_index() == 0
-    recorded = capture.frames if trainer else names if capture.many else ()
+    indexed = trainer or plan.targets.format == "nerfstudio"  # one file speaks of all frames
+    recorded = capture.frames if indexed else names if capture.many else ()
     records = {name: Record(plan, name, options) for name in recorded}
     force = force or callable(capture.sources.model)  # no one can tell if a callable has changed
     finished = {name: facts for name in records if not force and (facts := records[name].load())}
@@ -89,10 +91,16 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
         if outcome.error and not capture.many:
             raise ValueError(outcome.error)
         yield outcome
-    if trainer:
+    if indexed:
         cluster.total(0)  # waits for the other processes' frames
-        if first:
-            outputs.stand_in([name for name in recorded if not records[name].load()])
+    if indexed and first:
+        done = {name: facts for name in recorded if (facts := records[name].load())}
+        if trainer:
+            outputs.stand_in([name for name in recorded if name not in done])
+        else:
+            outputs.write_transforms({n: f["frame"] for n, f in done.items() if f["frame"]})
+    if first:
+        yield from (Outcome(Path(capture.sources.depth).name, error) for error in capture.errors)
 
 
 def _complete(
@@ -113,7 +121,8 @@ def _complete(
         report = outputs.write(view, out, estimate, started)
         if records:
             kind = "disparity" if out.response.inverted else "depth"
-            records[name].save({"kind": kind if out.ok else None})
+            frame = outputs.describe(view) if plan.targets.format == "nerfstudio" else None
+            records[name].save({"kind": kind if out.ok else None, "frame": frame})
         return Outcome(name, report=report)
 
     def arguments(pool: ThreadPoolExecutor) -> Iterator[dict[str, Any]]:

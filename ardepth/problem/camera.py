@@ -1,9 +1,10 @@
 """A camera: from points to pixels and back. The first pixel's centre is (0, 0)."""
 
 import dataclasses
-from collections.abc import Callable
 
 import numpy as np
+
+from ardepth.problem.lens import Lens
 
 Shape = tuple[int, ...]  # (height, width)
 
@@ -15,7 +16,7 @@ class Camera:
     matrix: np.ndarray  # (3, 3) intrinsics K
     shape: Shape | None = None  # of the image that K describes, where the source says
     from_world: np.ndarray | None = None  # (4, 4), from a scan's or a model's frame
-    undistort: Callable[[np.ndarray], np.ndarray] | None = None  # on (N, 2) values of K⁻¹·pixel
+    lens: Lens | None = None  # None if the image is not distorted
     spherical: bool = False  # K⁻¹·pixel is longitude and latitude, and depth is along the ray
 
     def resized(self, shape: Shape) -> "Camera":
@@ -23,6 +24,20 @@ class Camera:
         y, x = (new / old for new, old in zip(shape, self.shape or shape, strict=True))
         resize = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
         return dataclasses.replace(self, matrix=resize @ self.matrix, shape=shape)
+
+    def project(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        """u, v and depth of (N, 3) points in the camera's frame. Those behind it have depth ≤ 0."""
+        fx, skew, cx, _, fy, cy = self.matrix[:2].astype(float).flat
+        x, y, z = points.T
+        with np.errstate(all="ignore"):
+            if self.spherical:
+                z = np.linalg.norm(points, axis=1)
+                x, y = np.arctan2(x, points[:, 2]), np.arcsin(y / z)
+            elif self.lens:
+                x, y = self.lens.distort(x / z, y / z)
+            else:
+                return (fx * x + skew * y) / z + cx, fy * y / z + cy, z
+            return fx * x + skew * y + cx, fy * y + cy, z
 
     def back_project(self, depth: np.ndarray, keep: np.ndarray, top: int = 0) -> np.ndarray:
         """(N, 3) points in the camera's frame where `keep` holds, in a map's rows from `top` on."""
@@ -34,8 +49,8 @@ class Camera:
         z = depth[keep]
         if self.spherical:
             return (z * np.stack([np.sin(x) * np.cos(y), np.sin(y), np.cos(x) * np.cos(y)])).T
-        if self.undistort:
-            x, y = self.undistort(np.stack([x, y], 1)).T
+        if self.lens:
+            x, y = self.lens.undistort(x, y)
         return np.stack([x * z, y * z, z]).T
 
 

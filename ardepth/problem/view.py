@@ -23,6 +23,7 @@ class View:
     keep_zeros: bool = False  # the prior's zeros are predictions
     integer: bool = False  # the depths were stored as integers, so not in metres
     notes: tuple[str, ...] = ()  # warnings for the user
+    time: float | None = None  # of the photo, in seconds, where the source has a clock
 
     @cached_property
     def sparse(self) -> np.ndarray:
