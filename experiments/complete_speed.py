@@ -8,10 +8,11 @@ import typer
 
 import ardepth
 from ardepth.api import Method
+from ardepth.evaluation.cases import Case
 from experiments import harness
 
 
-def run(case: harness.Case, method: Method) -> np.ndarray:
+def run(case: Case, method: Method) -> np.ndarray:
     return np.asarray(ardepth.complete(case.prior.values, case.sparse, method=method).depth)
 
 
@@ -26,10 +27,13 @@ def main(
     for case in harness.vga_cases(frames, count):
         calls = {method: partial(run, case, method) for method in get_args(Method)}
         if peer:  # converting its prior is not timed
-            calls["LDCM"] = partial(peer, harness.as_depth_prior(*case[1:]), case.sparse)
+            calls["LDCM"] = partial(
+                peer, harness.as_depth_prior(case.prior, case.sparse), case.sparse
+            )
         times = harness.race(calls)
         rows += [
-            case.name | {"method": name, "ms": ms, "speedup": times.get("LDCM", np.nan) / ms}
+            {"frame": case.frame.name, **case.labels}
+            | {"method": name, "ms": ms, "speedup": times.get("LDCM", np.nan) / ms}
             for name, ms in times.items()
         ]
     table = harness.save_rows(rows, out, "complete_speed")

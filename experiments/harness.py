@@ -16,9 +16,11 @@ import pandas as pd
 import typer
 
 from ardepth.api import fit_response
-from ardepth.evaluation.frames import Frame, Prior, load_frames
-from ardepth.evaluation.patterns import MAIN_PATTERNS, observe
+from ardepth.evaluation.cases import Case
+from ardepth.evaluation.frames import Frame, load_frames
+from ardepth.evaluation.patterns import MAIN_PATTERNS
 from ardepth.evaluation.scenes import SCENES, generate_scene
+from ardepth.problem.prior import Prior
 
 FramesOption = Annotated[Path | None, typer.Option(help="Real frames; else generated scenes.")]
 LdcmOption = Annotated[Path | None, typer.Option(help="A checkout of aigc3d/LDCM; needs PyTorch.")]
@@ -29,14 +31,6 @@ SIZES = [(192, 256), VGA, (352, 1216), (1440, 1920), (4032, 6048)]
 COMPLETE_FILES = "-m ardepth complete --prior prior.npy --depth depth.npy -o out.npy".split()  # noqa: SIM905
 
 
-class Case(NamedTuple):
-    """One input."""
-
-    name: dict[str, str]
-    prior: Prior
-    sparse: np.ndarray
-
-
 def vga_cases(folder: Path | None, count: int) -> Iterator[Case]:
     """The five main patterns on `count` frames of 480×640, spread evenly over those at hand."""
     frames: list[Frame] = (
@@ -45,10 +39,8 @@ def vga_cases(folder: Path | None, count: int) -> Iterator[Case]:
         else [generate_scene(kind, VGA) for kind in SCENES]
     )
     for i in np.unique(np.linspace(0, len(frames) - 1, count).astype(int)):
-        model, prior = next(iter(frames[i].priors.items()))
-        for pattern in MAIN_PATTERNS:
-            sparse = observe(frames[i].depth * (prior.values > 0), pattern).sparse
-            yield Case({"frame": frames[i].name, "model": model, "pattern": pattern}, prior, sparse)
+        model = next(iter(frames[i].priors))
+        yield from (Case(frames[i], model, pattern) for pattern in MAIN_PATTERNS)
 
 
 def load_ldcm(checkout: Path) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:

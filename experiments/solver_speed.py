@@ -13,6 +13,7 @@ import typer
 from jax import Array
 
 import ardepth
+from ardepth.evaluation.cases import Case
 from ardepth.numerics.cg import Operator
 from ardepth.numerics.grid import neighbour_sum
 from ardepth.paper.completion import PAPER_WEIGHT, energy_gradient, spread
@@ -53,7 +54,7 @@ def fewest_steps(accurate: Callable[[int], bool]) -> int:
     return high
 
 
-def compare(case: harness.Case) -> list[dict[str, Any]]:
+def compare(case: Case) -> list[dict[str, Any]]:
     response = ardepth.fit_response(case.prior.values, case.sparse, prior_kind=case.prior.kind)
     calibrated = np.asarray(response(case.prior.values))
     valid = calibrated > 0
@@ -102,7 +103,7 @@ def compare(case: harness.Case) -> list[dict[str, Any]]:
     calls = {name: partial(run, steps) for name, (run, steps) in solvers.items()}
     times = harness.race(calls, rounds=2)
     return [
-        case.name
+        {"frame": case.frame.name, **case.labels}
         | {
             "solver": name,
             "iterations": solvers[name][1],

@@ -14,7 +14,7 @@ from ardepth.evaluation.frames import Frame, load_frame
 from ardepth.evaluation.metrics import nmed
 from ardepth.evaluation.patterns import observe
 from ardepth.evaluation.scenes import SCENES, generate_scene
-from ardepth.evaluation.simulation import simulate_prior
+from ardepth.synthetic.priors import simulate_prior
 from experiments import harness
 
 PATTERNS = ("random100", "random500", "random20000", "lidar", "grid")

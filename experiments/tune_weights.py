@@ -32,7 +32,7 @@ def main(
 ) -> None:
     problems = []
     for case in harness.vga_cases(frames, count):
-        if case.name["pattern"] == "random500":
+        if case.pattern == "random500":
             held = case.sparse * (np.random.default_rng(0).random(case.sparse.shape) < 0.2)
             problems.append((case.prior.values, case.sparse - held, held))
 

@@ -16,7 +16,7 @@ from ardepth.evaluation.frames import load_frames
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import MAIN_PATTERNS, corrupt, observe
 from ardepth.evaluation.scenes import generate_scene
-from ardepth.evaluation.simulation import simulate_prior
+from ardepth.synthetic.priors import simulate_prior
 
 SIZE = (480, 640)
 ROOM = generate_scene("room", SIZE, seed=5, lam=-1.0)

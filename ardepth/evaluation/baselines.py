@@ -12,11 +12,12 @@ from scipy.sparse import coo_array
 from scipy.spatial import KDTree
 
 from ardepth.api import fit_response
-from ardepth.evaluation.frames import Prior, oriented
+from ardepth.evaluation.frames import oriented
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.cg import conjugate_gradient
 from ardepth.numerics.grid import Edges, degree, neighbour_sum, shift
 from ardepth.numerics.multigrid import build_levels, v_cycle
+from ardepth.problem.prior import Prior
 from ardepth.runtime.compiled import bounded_jit
 
 KNN_FARTHEST = 1000.0  # metres; without a limit one pixel near zero disparity decides AbsRel

@@ -8,11 +8,12 @@ from functools import cached_property
 import jax.numpy as jnp
 import numpy as np
 
-from ardepth.evaluation.frames import Frame, Prior, known_depth, oriented
+from ardepth.evaluation.frames import Frame, known_depth, oriented
 from ardepth.evaluation.metrics import normals
 from ardepth.evaluation.patterns import BENCHMARKS, NYU500, SENSOR, Observation, observe
 from ardepth.problem.cells import at_centres
 from ardepth.problem.checks import check_same_view
+from ardepth.problem.prior import Prior
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,7 +14,7 @@ from scipy.optimize import isotonic_regression, least_squares
 from scipy.sparse.linalg import cg
 
 from ardepth.evaluation.baselines import aligned_depth, anchored
-from ardepth.evaluation.frames import Prior
+from ardepth.problem.prior import Prior
 
 BINS = 24
 HUBER = 0.1  # in log depth

@@ -4,40 +4,12 @@ import dataclasses
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
-from ardepth.problem.prior import PriorKind
+from ardepth.problem.prior import Prior, PriorKind
 from ardepth.runtime.files import Unusable, reading
-
-
-class Prior(NamedTuple):
-    """A model's prediction, as the model saved it."""
-
-    values: np.ndarray
-    kind: PriorKind
-
-    def predicted(self) -> np.ndarray:
-        """Where it is finite and, unless it is a log depth, positive."""
-        return np.isfinite(self.values) & (self.kind == "log" or self.values > 0)
-
-    def as_depth(self) -> np.ndarray:
-        """Relative depth in float32, and 0 where nothing is predicted."""
-        return self._power(1)
-
-    def as_disparity(self) -> np.ndarray:
-        """The reciprocal of `as_depth`, and 0 where nothing is predicted."""
-        return self._power(-1)
-
-    def _power(self, exponent: int) -> np.ndarray:
-        if self.kind == "auto":
-            raise ValueError('the prior\'s kind must be "depth", "disparity" or "log", not "auto"')
-        predicted = self.predicted()
-        values = np.where(predicted, self.values, 1).astype(np.float32, copy=False)
-        if self.kind == "log":
-            return np.exp(exponent * values) * predicted
-        return values ** (-exponent if self.kind == "disparity" else exponent) * predicted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +41,6 @@ def known_depth(depth: np.ndarray, cap: float = np.inf) -> np.ndarray:
 
 def oriented(prior: Prior, sparse: np.ndarray) -> Prior:
     """`prior` with a definite kind: where it names none, the measurements tell the direction."""
-    prior = Prior(*prior)
     if prior.kind != "auto":
         return prior
     both = (known_depth(sparse) > 0) & prior.predicted()

@@ -12,14 +12,14 @@ import numpy as np
 from ardepth.evaluation.datasets import PRIORS_FOLDER, Entry
 from ardepth.evaluation.datasets.entry import Source, read_prior
 from ardepth.evaluation.fingerprints import code_fingerprint
-from ardepth.evaluation.frames import Frame, Prior, parse_prior_name
-from ardepth.evaluation.simulation import simulate_prior
+from ardepth.evaluation.frames import Frame, parse_prior_name
 from ardepth.priors import MODELS, Model, load_model
-from ardepth.problem.prior import PriorKind
+from ardepth.problem.prior import Prior, PriorKind
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError, reading
 from ardepth.runtime.provenance import fingerprint
+from ardepth.synthetic.priors import simulate_prior
 
 SIMULATED = "simulated"
 LAYOUT = f"{PRIORS_FOLDER}/{{depth,disparity,log}}_prior_<model>/<subset>/<frame>.npy"

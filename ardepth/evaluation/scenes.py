@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ardepth.evaluation.frames import Frame, Prior, default_intrinsics
+from ardepth.evaluation.frames import Frame, default_intrinsics
 from ardepth.evaluation.metrics import normals
-from ardepth.evaluation.simulation import simulate_prior
+from ardepth.problem.prior import Prior
 from ardepth.synthetic.layouts import SCENES
+from ardepth.synthetic.priors import simulate_prior
 from ardepth.synthetic.raycast import cast, rotation
 
 _SKY_COLOUR = (0.62, 0.78, 0.95)

@@ -8,10 +8,11 @@ from scipy.sparse.linalg import spsolve
 from ardepth import priors
 from ardepth.evaluation import baselines
 from ardepth.evaluation.founref import founref
-from ardepth.evaluation.frames import Prior, load_frame
+from ardepth.evaluation.frames import load_frame
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import PAPER_PATTERNS, observe, random_points
 from ardepth.evaluation.scenes import generate_scene
+from ardepth.problem.prior import Prior
 
 SHAPE = (42, 57)
 FRAME = generate_scene("room", SHAPE)

@@ -4,7 +4,7 @@ from scipy.special import boxcox
 
 from ardepth.evaluation.frames import default_intrinsics
 from ardepth.evaluation.scenes import SCENES, generate_scene
-from ardepth.evaluation.simulation import simulate_prior
+from ardepth.synthetic.priors import simulate_prior
 from ardepth.synthetic.raycast import box, cast, ellipsoid, plane
 
 

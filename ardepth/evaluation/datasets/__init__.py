@@ -21,8 +21,9 @@ from ardepth.evaluation.datasets import (
     void,
 )
 from ardepth.evaluation.datasets.entry import Entry, Options
-from ardepth.evaluation.frames import Frame, Prior
+from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.scenes import SCENES, generate_scene
+from ardepth.problem.prior import Prior
 
 DATASETS = {
     "diode": diode,

@@ -9,14 +9,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ardepth.evaluation.frames import Frame, Prior, known_depth
+from ardepth.evaluation.frames import Frame, known_depth
 from ardepth.evaluation.patterns import PAPER_PATTERNS, SENSOR
 from ardepth.io.colmap import read_colmap
 from ardepth.io.maps import read_map
 from ardepth.io.pictures import read_photo
 from ardepth.io.resample import resize_prior, same_aspect
 from ardepth.problem.camera import Camera
-from ardepth.problem.prior import PriorKind
+from ardepth.problem.prior import Prior, PriorKind
 from ardepth.runtime.files import FileError
 
 INDOOR_CAP = 10.0  # metres; the paper's limit on ARKitScenes' and iBims-1's truth

@@ -6,9 +6,8 @@ from typing import Any
 
 from jax.typing import ArrayLike
 
-from ardepth.evaluation.frames import Prior
 from ardepth.problem.checks import check_choice
-from ardepth.problem.prior import PriorKind
+from ardepth.problem.prior import Prior, PriorKind
 from ardepth.viz.explorer.app import Explorer
 from ardepth.viz.explorer.display import LOOPBACK, Display, choose, show
 from ardepth.viz.explorer.settings import Settings

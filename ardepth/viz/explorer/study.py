@@ -14,10 +14,10 @@ import numpy as np
 
 from ardepth.api import complete, fit_response, solve_residual
 from ardepth.evaluation import linearity
-from ardepth.evaluation.frames import Prior
 from ardepth.evaluation.metrics import absrel, nmed
 from ardepth.evaluation.patterns import corrupt, observe
 from ardepth.paper.response import LAM_LIMIT
+from ardepth.problem.prior import Prior
 from ardepth.response.fitted import Response
 from ardepth.viz.explorer.settings import Settings
 from ardepth.viz.explorer.subject import MEASURED, Subject

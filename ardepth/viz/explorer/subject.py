@@ -10,12 +10,12 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from ardepth.api import fit_response
-from ardepth.evaluation.frames import Frame, Prior, default_intrinsics, load_frame
+from ardepth.evaluation.frames import Frame, default_intrinsics, load_frame
 from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.problem.cells import at_centres
 from ardepth.problem.checks import as_maps, check_choice, check_same_view
-from ardepth.problem.prior import PriorKind
+from ardepth.problem.prior import Prior, PriorKind
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.provenance import FORMAT_VERSION, file_versions
 
