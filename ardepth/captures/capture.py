@@ -46,6 +46,7 @@ class Capture(abc.ABC):
         self.times: dict[str, float] = {}  # in seconds, by frame, where there is a clock
         # From the camera to the world, by frame, where a trajectory gives them; None where it ends.
         self.poses: dict[str, np.ndarray | None] = {}
+        self.before_model: Callable[[View], object] = lambda view: None  # sees it with no prior
         self._model: Model | None = None
         self._predicting = threading.Lock()  # a network uses every core, and much memory
         self._voters: dict[str, View] = {}
@@ -81,6 +82,7 @@ class Capture(abc.ABC):
         else:
             assert self._model and view.rgb is not None
             with self._predicting:
+                self.before_model(dataclasses.replace(view, keep_zeros=sources.keep_zeros))
                 values, kind = self._model(turn(view.rgb, orientation))
             prior = Prior(turn(np.asarray(values), orientation, back=True), kind)
         with np.errstate(over="ignore"):

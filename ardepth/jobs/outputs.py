@@ -110,9 +110,11 @@ class Outputs:
             with _DRAWING:
                 from ardepth.viz.preview import draw_preview, save_preview
 
-                image = view.arguments()["prior"] if view.rgb is None else view.rgb
+                assert view.prior
+                image = view.prior.values if view.rgb is None else view.rgb
                 title = f"{view.name}: λ = {report['lambda']:.2f}"
-                save_preview(path, draw_preview(image, view.sparse, depth, rejected, title))
+                panels = image, view.sparse, depth, rejected, title, view.prior.values
+                save_preview(path, draw_preview(*panels))
 
         writers: dict[str, Callable[[Path], object]] = {
             "output": lambda path: write_map(path, stored),

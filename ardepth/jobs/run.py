@@ -19,6 +19,7 @@ from ardepth.default.uncertainty import uncertainty
 from ardepth.jobs.outputs import Outputs
 from ardepth.jobs.plan import TRAINERS, Plan, Targets, make_plan
 from ardepth.jobs.records import Record
+from ardepth.jobs.rehearsal import Rehearsal
 from ardepth.problem.view import View
 from ardepth.response.results import Completion
 from ardepth.runtime import cluster
@@ -76,7 +77,9 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     records = {name: Record(plan, name, options) for name in recorded}
     force = force or callable(capture.sources.model)  # no one can tell if a callable has changed
     finished = {name: facts for name in records if not force and (facts := records[name].load())}
+    rehearsal = Rehearsal(capture.kind, options)
     if not finished.keys() >= set(recorded or names):
+        capture.before_model = rehearsal.start
         capture.prepare()
     if capture.kind in ("depth", "disparity"):  # new frames may have changed the vote
         finished = {name: f for name, f in finished.items() if f["kind"] in (capture.kind, None)}
@@ -87,7 +90,7 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     if trainer and first:  # an interrupted run leaves scales that suit the files that it leaves
         stale = (name for name in recorded if plan.paths[name]["output"].exists())
         outputs.write_scales(off=[name for name in stale if name not in finished])
-    for outcome in _complete(plan, outputs, records, pending, options):
+    for outcome in _complete(plan, outputs, records, pending, options, rehearsal):
         if outcome.error and not capture.many:
             raise ValueError(outcome.error)
         yield outcome
@@ -104,7 +107,12 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
 
 
 def _complete(
-    plan: Plan, outputs: Outputs, records: dict[str, Record], names: list[str], options: dict
+    plan: Plan,
+    outputs: Outputs,
+    records: dict[str, Record],
+    names: list[str],
+    options: dict,
+    rehearsal: Rehearsal,
 ) -> Iterator[Outcome]:
     solving: deque[tuple[View, float]] = deque()
     unread: deque[Outcome] = deque()
@@ -132,6 +140,7 @@ def _complete(
                 unread.append(frame)
             else:
                 solving.append(frame)
+                rehearsal.wait()
                 yield frame[0].arguments()
 
     def writes(readers: ThreadPoolExecutor, writers: ThreadPoolExecutor) -> Iterator[Future]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ardepth.priors import graph
 from ardepth.runtime.extras import require
 
 SIDE, PATCH = 518, 14
@@ -20,17 +21,24 @@ def matches(session: Any) -> bool:
 def predict(session: Any, rgb: np.ndarray) -> np.ndarray:
     """The network's output at the photo's size; NaN in the sky, which it clips to 0."""
     [port], shape = session.get_inputs(), rgb.shape[:2]
-    fixed = all(isinstance(side, int) for side in port.shape[2:])
-    cv2, size = require("cv2", "priors"), port.shape[2:] if fixed else input_shape(shape)
-    image = cv2.resize(rgb / np.float32(255), size[::-1], interpolation=cv2.INTER_CUBIC)
-    output = session.run(None, {port.name: ((image - MEAN) / STD).transpose(2, 0, 1)[None]})[0]
+    size = graph.fixed_shape(port) or input_shape(shape)
+    [output] = graph.run(session, {port.name: _prepare(rgb, size)}, [session.get_outputs()[0].name])
     output = output.reshape(output.shape[-2:])
     # NaN spreads to each pixel that the sky touches, which would else be a tiny, false disparity.
     disparity = Image.fromarray(np.where(output > 0, output, np.float32("nan")))
     # Bilinear, with the centres of the corner pixels aligned.
-    y, x = ((old - 1) / max(new - 1, 1) for old, new in zip(output.shape, shape, strict=True))
+    y, x = ((old - 1) / max(new - 1, 1) for old, new in zip(np.shape(output), shape, strict=True))
     matrix, how = (x, 0, (1 - x) / 2, 0, y, (1 - y) / 2), Image.Resampling.BILINEAR
     return np.asarray(disparity.transform(shape[::-1], Image.Transform.AFFINE, matrix, how))
+
+
+def _prepare(rgb: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    cv2 = require("cv2", "priors")
+    planes = (  # one at a time: a 12 MP photo is 146 MB as floats
+        cv2.resize(rgb[..., i].astype(np.float32), size[::-1], interpolation=cv2.INTER_CUBIC)
+        for i in range(3)
+    )
+    return ((np.stack([*planes]) / 255 - MEAN[:, None, None]) / STD[:, None, None])[None]
 
 
 def input_shape(shape: tuple[int, ...]) -> tuple[int, ...]:

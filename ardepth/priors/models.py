@@ -1,5 +1,6 @@
 """Finds a model's ONNX file, and pairs it with its family's pre- and post-processing."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -20,17 +21,25 @@ class Published(NamedTuple):
     repository: str
     file: str
     kind: PriorKind
+    revision: str
 
 
-_SIZES = ("small", "base", "large")
+def _moge(size: str, revision: str) -> Published:
+    return Published(f"Ruicheng/moge-2-vit{size}-normal-onnx", "model.onnx", "depth", revision)
+
+
+def _depth_anything(size: str, revision: str) -> Published:
+    repository = f"onnx-community/depth-anything-v2-{size}"
+    return Published(repository, "onnx/model.onnx", "disparity", revision)
+
+
 MODELS = {
-    f"moge-2-{size}": Published(f"Ruicheng/moge-2-vit{size[0]}-normal-onnx", "model.onnx", "depth")
-    for size in _SIZES
-} | {
-    f"depth-anything-v2-{size}": Published(
-        f"onnx-community/depth-anything-v2-{size}", "onnx/model.onnx", "disparity"
-    )
-    for size in _SIZES
+    "moge-2-small": _moge("s", "e50ffda41565591092adea54c6ac83d6212e1e23"),
+    "moge-2-base": _moge("b", "2d247a122ada42ce700fe59273cd62e076da1f32"),
+    "moge-2-large": _moge("l", "1c02388b024dd34da413e1a934d7a941785f1460"),
+    "depth-anything-v2-small": _depth_anything("small", "4472b7362082ad9968fee890ca0f1e5aca36b93d"),
+    "depth-anything-v2-base": _depth_anything("base", "dd4557d492cd7b563738ac8d9ccff9094620983c"),
+    "depth-anything-v2-large": _depth_anything("large", "1fa1591c7b080e98da9655827c3a33a3972a4a83"),
 }
 DEFAULT_MODEL = "moge-2-small"
 
@@ -44,6 +53,8 @@ def load_model(name_or_path: str | Path = DEFAULT_MODEL) -> Model:
     with reading(_download(published) if published else name_or_path, "an ONNX model") as path:
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # its errors are raised as well as logged
+        # Idle threads would else keep the cores from the solver.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = [
             name
             for name in runtime.get_available_providers()
@@ -72,8 +83,12 @@ def load_model(name_or_path: str | Path = DEFAULT_MODEL) -> Model:
 
 def _download(model: Published) -> str:
     hub = require("huggingface_hub", "priors")
+    where = {"repo_id": model.repository, "filename": model.file, "revision": model.revision}
+    if isinstance(cached := hub.try_to_load_from_cache(**where), str):
+        return cached
+    print(f"Downloading {model.repository} to {hub.constants.HF_HUB_CACHE}", file=sys.stderr)
     try:
-        return hub.hf_hub_download(model.repository, model.file)
+        return hub.hf_hub_download(**where)  # which shows a progress bar
     except OSError as error:
         raise FileError(
             model.repository,

@@ -3,8 +3,12 @@
 from typing import Any
 
 import numpy as np
+from PIL import Image
+
+from ardepth.priors import graph
 
 TOKENS = 3600  # the top of the trained range, and the authors' default
+PATCH = 14  # pixels a token
 SAMPLES = 64  # a side of the grid on which the shift is fitted
 
 
@@ -15,14 +19,27 @@ def matches(session: Any) -> bool:
 
 def predict(session: Any, rgb: np.ndarray) -> np.ndarray:
     """Depth in the model's own metres; NaN where its mask rejects a pixel."""
-    image = np.ascontiguousarray(rgb.transpose(2, 0, 1)[None]) / np.float32(255)
-    feeds = {"image": image, "num_tokens": np.array(TOKENS, np.int64)}
-    feeds = {port.name: feeds[port.name] for port in session.get_inputs()}  # exports may fix tokens
+    [port] = (port for port in session.get_inputs() if len(port.shape) == 4)
+    shape, tokens = rgb.shape[:2], TOKENS
+    rows, columns = (round((TOKENS * a / b) ** 0.5) for a, b in (shape, shape[::-1]))
+    size = graph.fixed_shape(port)
+    if not size and PATCH * rows < shape[0]:
+        # The graph would shrink it without the antialiasing that the network was trained with.
+        size, tokens = (PATCH * rows, PATCH * columns), rows * columns
+    image = _resize(rgb, size or shape).transpose(2, 0, 1)[None] / np.float32(255)
     scales = [port.name for port in session.get_outputs() if port.name in ("scale", "metric_scale")]
-    points, mask, *scale = (batch[0] for batch in session.run(["points", "mask", *scales], feeds))
-    valid = mask > 0.5
-    depth = points[..., 2] + np.float32(recover_shift(points, valid))
-    return np.where(valid & (depth > 0), depth * (scale[0] if scale else 1), np.float32("nan"))
+    feeds = {port.name: image, "num_tokens": tokens}
+    points, mask, *scale = (
+        one[0] for one in graph.run(session, feeds, ["points", "mask", *scales])
+    )
+    depth = _resize(points[..., 2], shape) + np.float32(recover_shift(points, mask > 0.5))
+    depth[(_resize(mask, shape) <= 0.5) | (depth <= 0)] = np.nan
+    depth *= scale[0] if scale else 1
+    return depth
+
+
+def _resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return np.asarray(Image.fromarray(image).resize([*shape[::-1]], Image.Resampling.BILINEAR))
 
 
 def recover_shift(points: np.ndarray, valid: np.ndarray) -> float:

@@ -7,49 +7,76 @@ from matplotlib.figure import Figure
 
 from ardepth.problem.measurements import reduce_measurements
 from ardepth.runtime.atomic import atomic_write
-from ardepth.viz.maps import depth_scale, draw_anchors, draw_depth, draw_image
+from ardepth.viz.maps import DEPTH_COLOURS, depth_scale, draw_depth, draw_image
 
 SIDE = 640  # pixels along a panel's longer side, at most
-DOTS = 0.03  # measurements that cover less of their map than this are drawn as dots
+DOTS = 0.15  # measurements that cover less of their map than this are drawn as dots
+_OVERLAY = DEPTH_COLOURS.with_extremes(bad=(0, 0, 0, 0))
 
 
 def draw_preview(
-    view: np.ndarray, sparse: np.ndarray, depth: np.ndarray, rejected: np.ndarray, title: str
+    view: np.ndarray,
+    sparse: np.ndarray,
+    depth: np.ndarray,
+    rejected: np.ndarray,
+    title: str,
+    prior: np.ndarray | None = None,
 ) -> Figure:
-    """The photo or prior `view`, the measurements (`rejected` ones in red), and the depth."""
+    """The measurements over the photo or prior `view`, the `rejected` ones, prior and depth."""
     step = -(-max(depth.shape) // SIDE)
-    view, depth = view[::step, ::step], depth[::step, ::step]
-    height, width = depth.shape
-    count = np.count_nonzero(sparse)
-    sparse = reduce_measurements(sparse, depth.shape)
-    scale = depth_scale(depth)
-
-    wide, aspect = width > 2 * height, np.clip(height / width, 0.1, 2)
-    size = (8, 21 * aspect + 1.3) if wide else (14, 4.2 * aspect + 0.8)
-    figure = Figure(size, layout="constrained")
-    first, second, third = axes = figure.subplots(*((3, 1) if wide else (1, 3)))
-    draw_image(first, view, cmap="gray")
-    if np.mean(sparse > 0) < DOTS:
-        draw_depth(second, np.zeros(sparse.shape), scale)
-        draw_anchors(second, sparse, scale)
-    else:
-        draw_depth(second, sparse, scale)
-    rows, columns = (
-        (index + 0.5) * new / old - 0.5
-        for index, new, old in zip(np.nonzero(rejected), sparse.shape, rejected.shape, strict=True)
+    view, prior, depth = (
+        a[::step, ::step] for a in (view, view if prior is None else prior, depth)
     )
-    marker = 5 if rows.size < 200 else 1
-    second.plot(columns, rows, "x", color="red", markersize=marker, scalex=False, scaley=False)
-    second.set_aspect(height / width * sparse.shape[1] / sparse.shape[0])
-    bar = figure.colorbar(draw_depth(third, depth, scale), ax=axes, shrink=0.8, aspect=30)
+    height, width = depth.shape
+    count, scale = np.count_nonzero(sparse), depth_scale(depth)
+    sparse = reduce_measurements(sparse, depth.shape)
+
+    aspect = np.clip(height / width, 0.1, 2)
+    grid, side = ((4, 1), 11) if aspect < 0.4 else ((1, 4), 4) if aspect > 1.2 else ((2, 2), 6.4)
+    figure = Figure(
+        (grid[1] * side + 1, grid[0] * (side * aspect + 0.4) + 0.4), layout="constrained"
+    )
+    first, second, third, fourth = axes = figure.subplots(*grid).ravel()
+    for ax, strength in ((first, 1), (second, 0.5)):
+        draw_image(ax, view, cmap="gray", alpha=strength)
+        ax.set_autoscale_on(False)
+    if np.mean(sparse > 0) < DOTS:
+        u, v = _positions(sparse > 0, depth.shape)
+        size = np.clip(6000 / max(u.size, 1), 1.5, 30)
+        first.scatter(u, v, size, sparse[sparse > 0], cmap=_OVERLAY, norm=scale, linewidths=0)
+    else:
+        whole = -0.5, width - 0.5, height - 0.5, -0.5
+        style = {"cmap": _OVERLAY, "norm": scale, "extent": whole, "interpolation": "nearest"}
+        draw_image(first, np.ma.masked_less_equal(sparse, 0), alpha=0.6, **style)
+    u, v = _positions(rejected, depth.shape)
+    second.plot(
+        u, v, "x" if u.size < 200 else ".", color="red", markersize=6 if u.size < 200 else 1
+    )
+    draw_image(third, _ranks(prior, depth) if prior.ndim == 2 else prior, cmap=DEPTH_COLOURS)
+    bar = figure.colorbar(draw_depth(fourth, depth, scale), ax=axes, shrink=0.8, aspect=40)
     ticks = np.geomspace(*bar.mappable.get_clim(), 5)
     bar.set_ticks(list(ticks), labels=[f"{tick:.4g}" for tick in ticks])
     bar.minorticks_off()
-    first.set_title("Photo" if view.ndim == 3 else "Prior")
-    second.set_title(f"{count:,} measurements, {rows.size:,} set aside (red)")
-    third.set_title("Completed depth (grey: none)")
+    first.set_title(f"{count:,} measurements over the {'photo' if view.ndim == 3 else 'prior'}")
+    second.set_title(f"{u.size:,} set aside (red)")
+    third.set_title("Prior, coloured by rank")
+    fourth.set_title("Completed depth (grey: none)")
     figure.suptitle(title, parse_math=False)
     return figure
+
+
+def _positions(mask: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
+    """The columns and rows of a mask's cells, in an image of size `shape`."""
+    axes = zip(np.nonzero(mask), shape, mask.shape, strict=True)
+    return [(index + 0.5) * new / old - 0.5 for index, new, old in axes][::-1]
+
+
+def _ranks(prior: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """A prior has no units, and may run either way: this has it rise with the depth."""
+    known = np.isfinite(prior) & (depth > 0)
+    ranks = np.searchsorted(np.sort(prior[known]), prior).astype(float)
+    rising = np.sum((ranks[known] - ranks[known].mean()) * np.log(depth[known])) >= 0
+    return np.where(known, ranks if rising else -ranks, np.nan)
 
 
 def save_preview(path: Path, figure: Figure) -> None:

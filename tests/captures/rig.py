@@ -203,11 +203,13 @@ class Recorder:
         values = "plumb_bob", lens, matrix.ravel(), np.eye(3).ravel(), projection, 0, 0, whole
         self.add(topic, 0, frame, "CameraInfo", *shape, *values)
 
+    def transform(self, matrix):
+        move = self.make("geometry_msgs/Vector3", *row(matrix)[:3])
+        turn = self.make("geometry_msgs/Quaternion", *row(matrix)[3:])
+        return self.make("geometry_msgs/Transform", move, turn)
+
     def tf(self, parent, child, matrix, time=None):
-        parts = ("Vector3", row(matrix)[:3]), ("Quaternion", row(matrix)[3:])
-        step = self.make(
-            "geometry_msgs/Transform", *(self.make(f"geometry_msgs/{k}", *v) for k, v in parts)
-        )
+        step = self.transform(matrix)
         link = self.make(
             "geometry_msgs/TransformStamped", self.header(time or 0, parent), child, step
         )

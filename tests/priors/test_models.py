@@ -84,13 +84,54 @@ def test_moge_shift_scale_and_mask(tmp_path, scale):
     np.testing.assert_allclose(prior.values, np.where(sky, np.nan, 3 * depth), rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("size", "number", "seen"),
+    [
+        ("h,w", "float", (728, 966)),
+        ("518,518", "float", (518, 518)),
+        ("h,w", "float16", (728, 966)),
+    ],
+)
+def test_moge_gets_a_large_photo_shrunk_and_smoothed(tmp_path, size, number, seen):
+    """The graph gives a wall as far away as its input is bright, and fits only one size."""
+    v, u = np.indices(seen)
+    rays = np.stack(
+        [(u + 0.5) / seen[0] - seen[1] / seen[0] / 2, (v + 0.5) / seen[0] - 0.5, 1 + 0 * u], -1
+    )
+    text = f"""({number}[1,3,{size}] image) => ({number}[1,a,b,3] points, {number}[1,a,b] mask) {{
+        red = Gather<axis=1>(image, zero)
+        mask = Add(red, red)
+        far = Unsqueeze(red, last)
+        points = Mul(far, rays)
+    }}"""
+    constants = {
+        "zero": np.array(0),
+        "last": np.array([3]),
+        "rays": rays[None].astype("f2" if "16" in number else "f4"),
+    }
+    rgb = np.zeros((1500, 2000, 3), np.uint8)
+    rgb[:, ::2] = rgb[:, 1000:] = 255  # stripes on the left, which aliasing would turn into bands
+    values = load_model(graph(text, tmp_path / "m.onnx", **constants))(rgb).values
+    assert values.shape == (1500, 2000) and values.dtype == np.float32
+    np.testing.assert_allclose(values[:, 10:990], 0.5, atol=0.02)
+    np.testing.assert_allclose(values[:, 1010:], 1, atol=0.02)
+
+
+def test_depth_anything_in_float16(tmp_path):
+    text = "(float16[1,3,h,w] x) => (float16[1,h,w] y) { y = Gather<axis=1>(x, zero) }"
+    model = load_model(graph(text, tmp_path / "m.onnx", zero=np.array(0)))
+    np.testing.assert_allclose(model(0 * RGB + 255).values, (1 - 0.485) / 0.229, rtol=1e-3)
+
+
 def test_names_go_to_the_hub(tmp_path, monkeypatch):
-    def download(*asked):
-        if asked == ("onnx-community/depth-anything-v2-base", "onnx/model.onnx"):
+    def download(repo_id, filename, revision):
+        assert len(revision) == 40
+        if (repo_id, filename) == ("onnx-community/depth-anything-v2-base", "onnx/model.onnx"):
             return depth_anything(tmp_path / "m.onnx", [1, 1, 1], 9)
         raise huggingface_hub.errors.LocalEntryNotFoundError("offline")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     assert load_model("depth-anything-v2-base")(RGB).kind == "disparity"
     assert load_model(tmp_path / "m.onnx")(RGB).kind == "auto"
     with pytest.raises(ValueError, match="Ruicheng/moge-2-vits-normal-onnx: .* not be downloaded"):

@@ -1,0 +1,21 @@
+"""An ONNX Runtime session, whatever precision it was exported in."""
+
+from typing import Any
+
+import numpy as np
+
+_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}  # the others are NumPy's names
+
+
+def run(session: Any, feeds: dict[str, Any], outputs: list[str]) -> list[np.ndarray]:
+    """These outputs in float32. A feed that the graph does not take is left out."""
+    typed = {
+        port.name: np.asarray(feeds[port.name], _TYPES.get(port.type, port.type[7:-1]), order="C")
+        for port in session.get_inputs()
+    }
+    return [np.asarray(values, np.float32) for values in session.run(outputs, typed)]
+
+
+def fixed_shape(port: Any) -> tuple[int, ...] | None:
+    """The height and width of an image input that takes only one size."""
+    return tuple(port.shape[2:]) if all(isinstance(side, int) for side in port.shape[2:]) else None
