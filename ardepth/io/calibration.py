@@ -158,7 +158,8 @@ def parse_numbers(text: str) -> np.ndarray:
 def parse_lines(text: str) -> dict[int, list[float]]:
     """By line, the numbers between spaces, commas, semicolons or brackets, after any title."""
     text = re.sub(r"#.*", "", text)
-    title = re.match(r'([\s,;"]*(?!(?:nan|inf)\b)[^\W\d].*\n)*', text)
+    # A title starts with a letter, and does not go on with a row of numbers.
+    title = re.match(r'([\s,;"]*(?!.*([ \t,;"]+-?\d[-+\d.e]*){7})[^\W\d].*\n)*', text)
     assert title
     text = text[title.end() :]
     if ";" in text or re.search(r'\d,\d+[ \t]+[-\d]|"-?\d+,\d+"', text):  # commas do not separate

@@ -1,6 +1,7 @@
 """A camera's poses over time: TUM's and KITTI's trajectory files, and poses between their lines."""
 
 import dataclasses
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ardepth.runtime.files import Unusable, read_text, reading
 HELD = 0.1  # seconds, or one step if that is less: how far a pose holds beyond an end
 # No pose is made up within a gap that is both this many usual steps and this many seconds long.
 LOST_STEPS, LOST_SECONDS = 5, 0.5
+_COLUMNS = ["t|.*time.*", *(f"(t_?|p.*)?{a}" for a in "xyz"), *(f"(q|ori).*{a}" for a in "xyzw")]
 _FORMS = "TUM's time tx ty tz qx qy qz qw, or a 3×4 or 4×4 matrix row by row"
 
 
@@ -76,6 +78,8 @@ def read_trajectory(source: str | Path) -> Trajectory:
         else:
             rows = _read_rows(read_text(path))
         width = rows.shape[1]
+        if width in (8, 13, 17) and not np.isfinite(rows[:, 0]).all():
+            raise Unusable(f"pose {np.isfinite(rows[:, 0]).argmin() + 1} has no time")
         if width == 8:
             return Trajectory.of_rows(rows)
         if width in (13, 17):
@@ -93,9 +97,20 @@ def read_trajectory(source: str | Path) -> Trajectory:
 def _read_rows(text: str) -> np.ndarray:
     lines = parse_lines(text)
     widths = [len(numbers) for numbers in lines.values()]
-    if sum(widths) <= 16 and widths != [8, 8]:  # one pose, however it is laid out
+    if sum(widths) in (0, 12, 16) and widths != [8, 8]:  # one pose, however it is laid out
         return np.array([[number for numbers in lines.values() for number in numbers]])
     for line, width in zip(lines, widths, strict=True):
         if width != widths[0]:
             raise Unusable(f"line {line} has {width} numbers, not {widths[0]}: is it cut short?")
-    return np.array([*lines.values()])
+    rows = np.array([*lines.values()])
+    return rows[:, _named_columns(text, rows.shape[1]) or slice(None)]
+
+
+def _named_columns(text: str, width: int) -> list[int]:
+    """Where TUM's eight numbers are, if a header names a quaternion: some put its w first."""
+    for line in text[:4000].lower().split("\n"):
+        names = re.findall(r'[^\s,;#%"]+', re.sub(r"\[.*?]|\(.*?\)", "", line))
+        found = [[i for i, name in enumerate(names) if re.fullmatch(c, name)] for c in _COLUMNS]
+        if len(names) == width and all(found):
+            return [columns[0] for columns in found]
+    return []

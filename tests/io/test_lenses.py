@@ -80,6 +80,8 @@ def test_trajectories_as_people_save_them(tmp_path):
     for text in (
         clean,
         "\ufefftime,x,y,z,qx,qy,qz,qw\r\n" + clean.replace(" ", ",").replace("\n", "\r\n\r\n"),
+        "#t [s],frame,q_w,q_x,q_y,q_z,p_x [m],p_y [m],p_z [m]\n"
+        "1.5,0,0.8,0,0,0.6,1,2,3.5\n2.5,1,1,0,0,0,3,2,3.5",
         "# a comment\n" + clean.replace(" ", ";").replace(".", ","),
         "\n".join(clean.splitlines()[::-1]).replace(" ", "\t"),
     ):
@@ -89,6 +91,8 @@ def test_trajectories_as_people_save_them(tmp_path):
     for text, cause in [
         (clean + "3.5 1 2", "line 3 has 3 numbers, not 8"),
         (clean + "3.5 1 2 3 0 0 0 0", "pose 3 is not"),
+        ("n/a" + clean[3:], "line 1"),
+        ("nan" + clean[3:], "pose 1 has no time"),
         (3 * "1 2 3 4 5 6 7\n", "7 a line"),
     ]:
         path.write_text(text)
