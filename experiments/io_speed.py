@@ -1,5 +1,6 @@
 """Time of each reader and writer against image size, and the folder command's rate and memory."""
 
+import dataclasses
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -7,16 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import laspy
 import numpy as np
 import typer
 from PIL import Image
+from pypcd4 import PointCloud
 
 import ardepth
 from ardepth.cli import run
 from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.patterns import observe
 from ardepth.evaluation.scenes import SCENES, generate_scene
-from ardepth.io.cameras import project_points
+from ardepth.io.cameras import measure_scan, project_points
 from ardepth.io.clouds import read_cloud, write_cloud
 from ardepth.io.maps import WRITERS, quantise, read_map, write_map
 from ardepth.io.pictures import read_photo
@@ -24,6 +27,7 @@ from ardepth.io.points import read_points
 from ardepth.io.resample import resize_prior
 from ardepth.io.scans import hidden_points, read_scan
 from ardepth.problem.camera import Camera
+from ardepth.problem.lens import OpenCVLens
 from ardepth.problem.measurements import reduce_measurements
 from experiments import harness
 
@@ -53,6 +57,16 @@ def operations(
     yield "read it", partial(read_cloud, folder / "cloud.ply")
     points = read_cloud(folder / "cloud.ply")
     yield "project it", partial(project_points, points, camera.matrix, shape)
+    lens = OpenCVLens((-0.1, 0.14, -0.004, -0.005, 0))
+    bent = dataclasses.replace(camera, lens=lens)
+    yield "project it through a lens", partial(measure_scan, points, bent, shape)
+    yield "write a PLY through it", partial(write_cloud, folder / "bent.ply", depth, bent, rgb)
+    PointCloud.from_xyz_points(points).save(folder / "cloud.pcd")
+    yield "read it as compressed PCD", partial(read_scan, folder / "cloud.pcd")
+    survey = laspy.LasData(laspy.LasHeader())
+    survey.xyz = points
+    survey.write(folder / "cloud.laz")
+    yield "read it as LAZ", partial(read_scan, folder / "cloud.laz")
     scan = points[rng.integers(len(points), size=120_000)]
     np.pad(scan, ((0, 0), (0, 1))).tofile(folder / "scan.bin")
 

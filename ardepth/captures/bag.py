@@ -43,7 +43,9 @@ class BagCapture(FolderCapture):
             scale, max_gap = self._read_realsense(bag) if bag.realsense else (MILLIMETRES, None)
             photos, depths = self._index(bag)
             self._check_geometry()
-            if self._depth.kind != "cloud" and "16" in messages.encoding(self._depth.first):
+            cloud = self._depth.kind == "cloud"
+            self._integer = not cloud and "16" in messages.encoding(self._depth.first)
+            if self._integer:
                 sources = dataclasses.replace(sources, depth_scale=sources.depth_scale or scale)
             self.sources = dataclasses.replace(sources, rgb=None)
             self._pair(photos, depths, max_gap if sources.max_gap is None else sources.max_gap)
@@ -145,17 +147,26 @@ class BagCapture(FolderCapture):
             raise Unusable(cause + hint)
         self.count_pairs(len(pairs), len(depths), len(photos), self._photo.name, gap)
         self._keys, self._measured, places = {}, {}, {}
-        for i, j in pairs.items():
+        partners = {j: i for i, j in pairs.items()}
+        for j in range(len(photos)) if self.sources.every_photo else sorted(partners):
             name = f"{stamps[j] // 10**9}.{stamps[j] % 10**9:09}"
-            self._keys[name], places[name] = (photos[stamps[j]], keys[i]), j
-            self.times[name], self._measured[name] = photo_times[j], depth_times[i]
+            self._keys[name], places[name], self.times[name] = (
+                [photos[stamps[j]]],
+                j,
+                photo_times[j],
+            )
+            if j in partners:
+                self._keys[name].append(keys[partners[j]])
+                self._measured[name] = depth_times[partners[j]]
+            else:
+                self.unmeasured.add(name)
         self.numberings = [
             (len(photos), places),
-            (len(pairs), {n: i for i, n in enumerate(places)}),
+            (len(places), {n: i for i, n in enumerate(places)}),
         ]
         self.pair([*places], ("prior",), "not in the bag")
 
-    def _decode(self, name: str, photo: Any, depth: Any) -> View:
+    def _decode(self, name: str, photo: Any, depth: Any = None) -> View:
         with reading(self.path, f"a bag with photos on {self._photo.name}"):
             cloud = self._photo.kind == "cloud"
             rgb = messages.read_points(photo).photo() if cloud else messages.read_colour(photo)
@@ -167,12 +178,14 @@ class BagCapture(FolderCapture):
         sources = self.frames[name]
         camera = read_camera(sources, shape, self._camera)
         with reading(self.path, f"a bag with depth on {self._depth.name}"):
-            if self._depth.kind == "cloud":
+            if message is None:
+                stored = Stored(np.zeros(0, np.uint16 if self._integer else np.float32), "points")
+            elif self._depth.kind == "cloud":
                 stored = stored_cloud(messages.read_points(message), self._aligned)
             else:
                 sensor = None if self._aligned else self._sensor
                 stored = Stored(messages.read_depth(message), "map", sensor=sensor)
-            if camera and not (self._aligned or sources.extrinsics):
+            if camera and message and not (self._aligned or sources.extrinsics):
                 frames = (
                     self._depth.frame,
                     self._measured[name],

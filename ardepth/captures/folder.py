@@ -12,7 +12,7 @@ import numpy as np
 from ardepth.captures.cameras import place, read_camera
 from ardepth.captures.capture import Capture, Reader
 from ardepth.captures.measurements import SUFFIXES, Stored, make_view, read_stored
-from ardepth.captures.pairing import Listing, is_many
+from ardepth.captures.pairing import Listing, by_number, is_many
 from ardepth.captures.sources import FILES, Sources
 from ardepth.captures.timing import Numbering, assign_poses, time_of
 from ardepth.io import calibration
@@ -44,6 +44,7 @@ class FolderCapture(Capture):
     def __init__(self, sources: Sources) -> None:
         super().__init__(sources)
         self.numberings: list[Numbering] = []  # orders that a trajectory's lines may follow
+        self.unmeasured: set[str] = set()  # the frames that only --every-photo keeps
         self.unpaired: dict[str, str] = {}  # why, by frame
         self._one_scan, self._scanning = cache(read_scan), threading.Lock()
         self.find_frames()
@@ -99,40 +100,53 @@ class FolderCapture(Capture):
     ) -> None:
         """Finds each frame's files for these fields. A name may start with sub-folders."""
         own: dict[str, dict[str, Any]] = {name: {} for name in names}
+        pictures = "rgb" if self.sources.rgb else "prior"
         photos: dict[str, str] = {}  # a prior or a pose may be named after the photo
-        for field in sorted(fields, key=lambda field: field != "rgb"):
+        for field in sorted(fields, key=lambda field: field != pictures):
             for below, listing in self._list(field, names).items():
-                here = {name: Path(name).name for name in own if Path(name).parent == below}
+                measuring = field in ("depth", "confidence")
+                wanted = (name for name in own if not (measuring and name in self.unmeasured))
+                here = {name: Path(name).name for name in wanted if Path(name).parent == below}
                 stems, gap = listing.match(here, photos, self.sources.max_gap, timed)
-                for name in here:
-                    if name not in stems:
-                        del own[name]
-                        continue
-                    try:
-                        own[name][field] = listing.take(stems[name])
-                    except FileError as error:
-                        self.unpaired.setdefault(name, str(error))
-                if field == "rgb":
-                    photos |= stems
-                self.listed += listing.files + [listing.folder] * listing.is_folder
                 if gap is not None:
                     self.count_pairs(len(stems), len(here), len(listing.files), listing.folder, gap)
-                elif listing.unused and field in ("prior", "rgb"):
-                    self.notes.append(f"skipped, as {unused}: {_some(sorted(listing.unused))}")
+                own = {name: own[name] for name in own if name in stems or name not in here}
+                self._take(own, field, listing, stems)
+                if field == pictures and self.sources.every_photo and "depth" in fields and timed:
+                    spare = {file.stem: file.stem for file in listing.unused}
+                    self.unmeasured |= spare.keys() - own.keys()
+                    own = {name: {} for name in spare} | own
+                    self._take(own, field, listing, spare)
+                    stems |= spare
+                    own = dict(sorted(own.items(), key=lambda item: by_number(stems[item[0]])))
+                photos |= stems if field == pictures else {}
+                self.listed += listing.files + [listing.folder] * listing.is_folder
                 if field in ("prior", "rgb"):
+                    if listing.unused and gap is None:
+                        self.notes.append(f"skipped, as {unused}: {_some(sorted(listing.unused))}")
                     order = {file.stem: i for i, file in enumerate(listing.files)}
                     found = {n: Path(f[field]).stem for n, f in own.items() if field in f}
                     places = {name: order[stem] for name, stem in found.items() if stem in order}
                     self.numberings.append((len(listing.files), places))
+        # A frame with no measurements is written in the format of one that has some.
+        like = next(({"depth": files["depth"]} for files in own.values() if "depth" in files), {})
         for name, files in own.items():
+            files = like | files if name in self.unmeasured else files
             self.frames[name] = dataclasses.replace(self.sources, **files)
             self._find_time(name, photos.get(name, ""))
+
+    def _take(self, own: dict, field: str, listing: Listing, stems: dict[str, str]) -> None:
+        for name, stem in stems.items():
+            try:
+                own[name][field] = listing.take(stem)
+            except FileError as error:
+                self.unpaired.setdefault(name, str(error))
 
     def count_pairs(self, pairs: int, measured: int, others: int, name: object, gap: float) -> None:
         """Tells the user what pairing by time has left out."""
         if pairs < max(measured, others):
             self.notes.append(
-                f"{pairs} frames paired by time, within {gap:.3g} s; left unpaired are "
+                f"paired by time, within {gap:.3g} s: {pairs}; left unpaired are "
                 f"{measured - pairs} of the measurements and {others - pairs} of {name}"
             )
 
@@ -178,7 +192,10 @@ class FolderCapture(Capture):
         sources = self.frames[name]
         camera = read_camera(sources, shape, found)
         posed = bool(sources.pose or sources.extrinsics or sources.calibration or self.poses)
-        if (self.many and sources.depth == self.sources.depth) or sources.depth in self.shared:
+        if name in self.unmeasured:
+            integer = Path(sources.depth).suffix.lower() == ".png"
+            stored = Stored(np.zeros(0, np.uint16 if integer else np.float32), "points")
+        elif (self.many and sources.depth == self.sources.depth) or sources.depth in self.shared:
             with self._scanning:
                 stored = Stored(self._one_scan(sources.depth), "scan")
         else:

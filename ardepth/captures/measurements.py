@@ -65,7 +65,9 @@ def make_view(
     if sources.depth_intrinsics:
         sensor = read_intrinsics(sources.depth_intrinsics)
     try:
-        if layout == "map" and sensor:
+        if not values.size:
+            found = Measurements(shape, np.zeros(0), np.zeros(0), np.zeros(0, np.float32))
+        elif layout == "map" and sensor:
             found = _from_second_camera(values, sensor, sources, shape, camera)
         elif layout == "map":
             found = Measurements.of_grid(_measured(values, sources), shape)

@@ -34,7 +34,7 @@ class Listing:
         folder, pattern = (path, "*") if self.is_folder else (path.parent, path.name)
         self.folder = folder / below
         names = glob.glob(pattern, root_dir=self.folder)  # noqa: PTH207 (skips dot-files)
-        files = [self.folder / name for name in sorted(names, key=_by_number)]
+        files = [self.folder / name for name in sorted(names, key=by_number)]
         self.files = [file for file in files if file.suffix.lower() in suffixes]
         if self.is_folder:  # beside anything else, a .txt is a note or a calibration
             others = [file for file in self.files if file.suffix.lower() != ".txt"]
@@ -89,7 +89,7 @@ class Listing:
         return f"{found[0]}:{self._key}" if self._key else str(found[0])
 
 
-def _by_number(name: str) -> tuple[list, str]:
+def by_number(name: str) -> tuple[list, str]:
     """Sorts 9 before 10, and 1.25 before 1.5."""
     parts = re.split(r"(\d+(?:\.\d+)?)", name)
     return [Decimal(part) if i % 2 else part for i, part in enumerate(parts)], name

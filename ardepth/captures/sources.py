@@ -54,6 +54,7 @@ class Sources:
     depth_topic: str | None = None
     clock: Clock = "stamp"
     max_gap: float | None = None
+    every_photo: bool = False
     exif: Exif = "ask"
     stretch: bool = False
     decimal: Decimal = "auto"

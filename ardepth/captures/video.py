@@ -15,7 +15,7 @@ from ardepth.runtime.files import FileError
 
 
 class VideoCapture(FolderCapture):
-    """Only the frames that have measurements are completed."""
+    """Its frames are decoded in order, on the thread that steps through the readers."""
 
     def find_frames(self) -> None:
         sources = self.sources
@@ -29,6 +29,8 @@ class VideoCapture(FolderCapture):
         if is_many(sources.depth):
             names = self.list_names("depth")
             self._numbers = self._number(names) if names else {}
+            if sources.every_photo:
+                self._add_unmeasured(timed=bool(times_of(names)))
         elif is_scan(sources.depth):
             self._numbers = {f"{number:06}": number for number in range(count)}
             fields.remove("depth")
@@ -55,6 +57,15 @@ class VideoCapture(FolderCapture):
                 yield partial(fail, photo)
             else:
                 yield partial(self.read, name, photo)
+
+    def _add_unmeasured(self, timed: bool) -> None:
+        """Names the other frames like the measured ones: by time, or else by number."""
+        times, (name, number) = self._video.times, next(iter(self._numbers.items()), ("", 0))
+        start = sum(times_of([name])) - times[number]  # of the video, on the names' clock
+        for number in set(range(len(times))) - set(self._numbers.values()):
+            name = f"{start + times[number]:.6f}" if timed else f"{number:06}"
+            if self._numbers.setdefault(name, number) == number:
+                self.unmeasured.add(name)
 
     def _number(self, names: list[str]) -> dict[str, int]:
         """The video's frame for each name: by order, by time, or by the number in the name."""

@@ -124,6 +124,9 @@ INPUT_OPTIONS: dict[str, Any] = {
     "clock": Annotated[
         Clock, option(_RECORDING, "Pair a bag's messages by their stamps, or by their arrival.")
     ],
+    "every_photo": Annotated[
+        bool, option(_RECORDING, "Keep the photos that have no measurements too.", "--every-photo")
+    ],
     "max_gap": Annotated[
         float | None,
         option(_RECORDING, "The most seconds between a pair; by default half a frame, to 0.05."),

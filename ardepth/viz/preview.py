@@ -37,7 +37,7 @@ def draw_preview(
         (grid[1] * side + 1, grid[0] * (side * aspect + 0.4) + 0.4), layout="constrained"
     )
     first, second, third, fourth = axes = figure.subplots(*grid).ravel()
-    for ax, strength in ((first, 1), (second, 0.5)):
+    for ax, strength in ((first, 0.7), (second, 0.5)):
         draw_image(ax, view, cmap="gray", alpha=strength)
         ax.set_autoscale_on(False)
     if np.mean(sparse > 0) < DOTS:

@@ -60,7 +60,7 @@ def test_folders_on_their_own_clocks():
     check(posed, scale=1000)
     assert lost.camera.from_world is None and lost.time == rig.START + 0.9
     paired, unposed = open_capture(Sources(**FOLDERS, pose="poses.txt")).notes
-    assert "4 frames paired" in paired and "1 of the measurements and 0 of rgb" in paired
+    assert "0.05 s: 4;" in paired and "1 of the measurements and 0 of rgb" in paired
     assert unposed.startswith("1 of 4 frames have no pose")
     with pytest.raises(ValueError, match="rgb: no times are close enough .*--max-gap"):
         views(**FOLDERS, max_gap=0.01)
@@ -221,3 +221,27 @@ def test_transforms_json_with_its_depth_its_cloud_or_other_measurements():
         path.write_text(json.dumps(fields | change))
         with pytest.raises(ValueError, match=f"transforms.json: {cause}"):
             views(depth=path)
+
+
+@pytest.mark.parametrize("source", ["names", "times", "video", "bag"])
+def test_every_photo_gets_its_camera_and_pose(source):
+    names = "012" if source != "times" else [f"{rig.START + time:.2f}" for time in TIMES]
+    save_frames(names, folder="rgb")
+    save_frames([names[0] + "9" * (source == "times"), names[2]], (0, 0.2))
+    np.savetxt("poses.txt", [rig.pose(time).ravel() for time in TIMES])
+    options = FOLDERS | {"pose": "poses.txt", "depth_scale": 1000, "every_photo": True}
+    if source == "video":
+        rig.save_video("clip.mp4", [*map(rig.photo, TIMES)])
+        options["rgb"] = "clip.mp4"
+    elif source == "bag":
+        with rig.Recorder("a.bag") as bag:
+            for time in TIMES:
+                bag.image("/rgb", time, "c", rig.photo(time), "rgb8")
+            for time in (0, 0.2):
+                bag.image("/depth", time, "c", rig.millimetres(rig.depth(time)), "16UC1")
+        options |= {"depth": "a.bag", "rgb": None}
+    first, second, third = views(**options)
+    check([first, third], (0, 0.2))
+    assert second.integer and second.sparse.shape == rig.SHAPE and not second.sparse.any()
+    assert abs(second.rgb[..., 1].mean() - 40) < 4
+    np.testing.assert_allclose(second.camera.from_world @ rig.pose(0.1), np.eye(4), atol=1e-9)
