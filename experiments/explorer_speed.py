@@ -1,24 +1,22 @@
 """One step of each of the explorer's sliders at 480×640: refit, score, redraw and encode.
 
-The steps are real mouse events on the browser's canvas, timed until the frame is ready to send.
+The steps are the actions that the browser sends, timed until the reply is ready to send.
 The network and the browser's own painting are not included.
 """
 
 import itertools
+import json
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import jax
 import numpy as np
 import typer
-from matplotlib.backend_bases import MouseButton, MouseEvent
-from matplotlib.widgets import Slider
 
 from ardepth.cli import run
 from ardepth.viz.explorer import Explorer, Settings
-from ardepth.viz.explorer.server import attach
+from ardepth.viz.explorer.session import Session
 from ardepth.viz.explorer.subject import from_file, from_scene
 from experiments import harness
 
@@ -30,18 +28,6 @@ DRAGS = (
 )
 
 
-def mover(slider: Slider) -> Callable[[str, float], None]:
-    """Sends a mouse event at a fraction of the slider's length, and draws the next frame."""
-
-    def move(event: str, fraction: float) -> None:
-        canvas = slider.ax.figure.canvas
-        x, y = slider.ax.transAxes.transform((fraction, 0.5))
-        canvas.callbacks.process(event, MouseEvent(event, canvas, x, y, MouseButton.LEFT))
-        canvas.draw()
-
-    return move
-
-
 def main(
     frame: Annotated[Path | None, typer.Option(help="An .npz frame; else a generated one.")] = None,
     steps: Annotated[int, typer.Option(min=1, max=20, help="Timed steps for each drag.")] = 12,
@@ -50,8 +36,8 @@ def main(
 ) -> None:
     subject = from_file(frame) if frame else from_scene("room", harness.VGA, 0)
     explorer = Explorer(subject, Settings())
-    canvas = attach(explorer).canvas
-    canvas.handle_event({"type": "set_device_pixel_ratio", "device_pixel_ratio": pixel_ratio})
+    session = Session(explorer)
+    session.reply([["size", 1236, 620, pixel_ratio]])  # in a window of 1440×800
     events: list[str] = []
     jax.monitoring.register_event_duration_secs_listener(
         lambda event, duration_secs, **_: events.append(event)
@@ -60,12 +46,12 @@ def main(
     rows: list[dict[str, Any]] = []
     for slider, stage in DRAGS:
         explorer.set(stage=stage, lam=None, anchors=None, noise=0.0, data_weight=None)
-        move = mover(explorer.controls.sliders[slider])
-        move("button_press_event", 0.1)
+        stops = len(session.reply([["rest"]])["controls"][slider]["stops"])
+        session.reply([["pick", slider, stops // 6]])
         for fraction in np.linspace(0.2, 0.9, steps):
             events.clear()
             wall, cpu = time.perf_counter(), time.process_time()
-            move("motion_notify_event", fraction)
+            json.dumps(session.reply([["pick", slider, int(fraction * stops)]]))
             rows.append(
                 {
                     "slider": slider,
@@ -75,7 +61,6 @@ def main(
                     "compiles": sum("backend_compile" in name for name in events),
                 }
             )
-        move("button_release_event", 0.9)
     drags = harness.save_rows(rows, out, "explorer_speed").groupby(["slider", "stage"], sort=False)
     columns = {"median_ms": ("ms", "median"), "max_ms": ("ms", "max")}
     print(drags.agg(**columns, cpu_ms=("cpu_ms", "median"), compiles=("compiles", "sum")).round())

@@ -23,8 +23,8 @@ from ardepth.runtime.atomic import check_outputs
 from ardepth.viz.explorer import subject as subjects
 from ardepth.viz.explorer.app import Explorer
 from ardepth.viz.explorer.display import LOOPBACK, choose, show
-from ardepth.viz.explorer.readout import summary
-from ardepth.viz.explorer.settings import FITTED, Settings, Stage
+from ardepth.viz.explorer.settings import FITTED, Settings, Stage, View
+from ardepth.viz.explorer.words import summary
 
 _scene, _view, _where = (
     functools.partial(typer.Option, rich_help_panel=panel)
@@ -55,10 +55,10 @@ def _optional_inputs(command: Callable[..., None]) -> Callable[..., None]:
 def explore(
     sources: Sources | None,
     truth: Annotated[Path | None, _scene(help="True depth, in the units of --depth.")] = None,
-    frame: Annotated[Path | None, _scene(help="An .npz frame with true depth and priors.")] = None,
+    frame: Annotated[Path | None, _scene(help="An .npz file of priors and depth.")] = None,
     scene: Annotated[str | None, _scene(help="Generated: room, outdoor, thin or curved.")] = None,
     size: Annotated[str, _scene(help="The generated scene's HEIGHTxWIDTH.")] = "480x640",
-    lam: Annotated[str, _view(help=f"The coordinate λ, or {FITTED}.")] = "1",
+    lam: Annotated[str, _view(help=f"λ, or {FITTED}; auto is 1 in the response stage.")] = "auto",
     stage: Annotated[Stage, _view(help="How much of the method runs.")] = "response",
     use_prior: Annotated[str | None, _view(help="The prior's name, if there are several.")] = None,
     pattern: Annotated[str | None, _view(help="measured, or a pattern such as grid.")] = None,
@@ -70,6 +70,11 @@ def explore(
         list[str] | None, _view(help="Remove the anchors in LEFT,TOP,RIGHT,BOTTOM; repeatable.")
     ] = None,
     seed: Annotated[int, _view(help="Chooses the scene, the anchors and the noise.")] = 0,
+    view: Annotated[View, _view(help="The panels that are shown.")] = "overview",
+    zoom: Annotated[str | None, _view(help="Magnify the maps: COLUMN,ROW,FACTOR.")] = None,
+    select: Annotated[
+        str | None, _view(help="Light up pixels: prior or predicted,FROM,TO,NEAREST,FARTHEST.")
+    ] = None,
     display: Annotated[
         Literal["auto", "window", "browser"], _where(help="auto: a window if one can open.")
     ] = "auto",
@@ -94,6 +99,9 @@ def explore(
         laplacian_weight=laplacian_weight,
         remove=tuple(_whole_numbers("--remove", box, "10,20,90,80") for box in remove or ()),
         seed=seed,
+        view=view,
+        zoom=_parse_list(zoom),
+        select=_parse_list(select),
     )
     where = choose("none" if save else display)
     others = [split_key(name)[0] for name in (truth, frame) if name]
@@ -122,8 +130,7 @@ def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
         raise ValueError(f"{sources.depth}: the explorer takes one frame's file")
     [view] = read_views(**vars(sources))
     assert view.prior
-    zeros = ("the explorer needs a positive prior, so it leaves zeros out",) * sources.keep_zeros
-    for note in view.notes + zeros:
+    for note in view.notes:
         print(f"warning: {note}", file=sys.stderr)
     subject = subjects.from_arrays(
         view.prior.values,
@@ -132,6 +139,7 @@ def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
         prior_kind=view.prior.kind,
         rgb=view.rgb,
         intrinsics=view.camera.matrix if view.camera else None,
+        keep_zeros=view.keep_zeros,
         name=Path(sources.depth).name,
     )
     options = [f"--truth={truth.absolute()}"] if truth else []
@@ -145,11 +153,17 @@ def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
     return dataclasses.replace(subject, source=tuple(options))
 
 
-def _parse_lam(text: str) -> float | None:
+def _parse_lam(text: str) -> Any:
     try:
-        return None if text == FITTED else float(text)
+        return None if text == FITTED else text if text == "auto" else float(text)
     except ValueError:
         raise ValueError(f"--lam takes a number or {FITTED}, not {text!r}") from None
+
+
+def _parse_list(text: str | None) -> Any:
+    """The parts between commas, as numbers where they are. `Settings` checks them."""
+    number = re.compile(r"-?\d*\.?\d+(e[-+]?\d+)?").fullmatch
+    return None if text is None else tuple(float(w) if number(w) else w for w in text.split(","))
 
 
 def _whole_numbers(option: str, text: str, example: str) -> Any:

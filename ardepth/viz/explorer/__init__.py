@@ -24,6 +24,7 @@ def explore(
     prior_kind: PriorKind = "auto",
     valid: ArrayLike | None = None,
     rgb: ArrayLike | None = None,
+    keep_zeros: bool = False,
     intrinsics: ArrayLike | None = None,
     scene: str = "room",
     size: tuple[int, int] = (480, 640),
@@ -41,7 +42,7 @@ def explore(
         prior: (H, W), as for `complete`; or several by name.
         sparse: (H, W) measurements in metres. Without `truth`, a fifth are held out for scoring.
         truth: (H, W) true depth in metres, to score against and to draw patterns from.
-        prior_kind, valid, rgb: as for `complete`.
+        prior_kind, valid, rgb, keep_zeros: as for `complete`.
         intrinsics: the 3×3 camera matrix, for normals; else a centred one is assumed.
         scene, size: the generated scene.
         display: "auto" takes the notebook if in one, else a window if one can open, else a
@@ -57,7 +58,9 @@ def explore(
     else:
         extras: dict[str, Any] = {"valid": valid, "rgb": rgb, "intrinsics": intrinsics}
         priors = {} if prior is None else prior
-        subject = from_arrays(priors, sparse, truth, prior_kind=prior_kind, **extras)
+        subject = from_arrays(
+            priors, sparse, truth, prior_kind=prior_kind, keep_zeros=keep_zeros, **extras
+        )
     explorer = Explorer(subject, first, Path(output))
     show(explorer, display, host, port)
     return explorer

@@ -2,18 +2,18 @@
 
 import asyncio
 import contextlib
-import os
 import sys
 import threading
 import webbrowser
-from typing import Any, Literal, cast
-
-import matplotlib
-from matplotlib.backends import backend_registry
+from pathlib import Path
+from typing import Literal
 
 from ardepth.runtime.extras import require
-from ardepth.viz.explorer import layout, study
+from ardepth.viz.explorer import window
 from ardepth.viz.explorer.app import Explorer
+from ardepth.viz.explorer.board import render
+from ardepth.viz.explorer.session import Session
+from ardepth.viz.explorer.study import rehearse
 
 Display = Literal["auto", "window", "notebook", "browser", "none"]
 LOOPBACK = "127.0.0.1"
@@ -22,88 +22,60 @@ LOOPBACK = "127.0.0.1"
 def choose(display: Display) -> Display:
     """Resolves "auto", and raises early if the display cannot work here."""
     if display == "auto":
-        display = "notebook" if _in_notebook() else "window" if _has_window() else "browser"
-    if display == "window" and not _has_window():
+        display = "notebook" if _in_notebook() else "window" if window.toolkit() else "browser"
+    if display == "window" and not window.toolkit():
         raise ValueError("no window can open without a screen and Tk or Qt: display in the browser")
     if display == "notebook" and not _in_notebook():
         raise ValueError("the notebook display only works inside Jupyter")
     if display == "browser" and _in_notebook():
         raise ValueError("inside Jupyter, use the notebook display")
-    if display == "browser":
-        require("tornado", "explore")
-    if display == "notebook":
-        backend = matplotlib.get_backend()
-        require("ipympl", "explore")
-        if matplotlib.get_backend() != backend:  # its import takes over every later plot
-            matplotlib.use(backend)
+    if display in ("browser", "notebook"):
+        require("tornado" if display == "browser" else "anywidget", "explore")
     return display
 
 
 def show(explorer: Explorer, display: Display, host: str = LOOPBACK, port: int = 0) -> None:
     """Shows it on a display from `choose`. A window or a browser blocks until it is ended."""
-    if display == "notebook":
-        _show_in_notebook(explorer)
-    elif display == "window":
-        _show_in_window(explorer)
-    elif display == "browser":
-        from ardepth.viz.explorer.server import serve
+    session = Session(explorer)
+    # The other stages compile while the user looks at the first.
+    ahead = threading.Thread(target=rehearse, args=[explorer.subject, explorer.outcome.settings])
 
-        def ready(address: str) -> None:
-            print(f"Explorer at {address} (Ctrl+C stops it)", flush=True)
-            _compile_ahead(explorer)
-            if _has_screen():
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    def ready(address: str) -> None:
+        print(f"Explorer at {address} (Ctrl+C stops it)", flush=True)
+        ahead.start()
+        if window.has_screen():
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-        with contextlib.suppress(KeyboardInterrupt):
-            asyncio.run(serve(explorer, host, port, ready))
-
-
-def _show_in_window(explorer: Explorer) -> None:
-    from matplotlib import pyplot
-
-    def existing(**options: Any) -> Any:
-        return explorer.figure
-
-    with matplotlib.rc_context({"toolbar": "none"}):
-        window: Any = pyplot.figure("ardepth explorer", FigureClass=cast(Any, existing))
-    window.canvas.mpl_disconnect(window.canvas.manager.key_press_handler_id)
-    window.stale_callback = None  # it asks for its own draws
-    _compile_ahead(explorer)
     with contextlib.suppress(KeyboardInterrupt):
-        pyplot.show(block=True)
-    pyplot.close(window)
+        if display == "notebook":
+            _show_in_notebook(session)
+            ahead.start()
+        elif display == "window" and (toolkit := window.toolkit()):
+            ahead.start()
+            toolkit(session).run()
+        elif display == "browser":
+            from ardepth.viz.explorer.server import serve
+
+            asyncio.run(serve(session, host, port, ready))
 
 
-def _show_in_notebook(explorer: Explorer) -> None:
-    """On a canvas of its own, so that the notebook's other plots keep their backend."""
-    from ipympl.backend_nbagg import Canvas, FigureManager
+def _show_in_notebook(session: Session) -> None:
+    """The browser's page as a widget, over the kernel's own channel."""
+    from anywidget import AnyWidget
     from IPython.display import display
 
-    explorer.figure.set(dpi=80, size_inches=layout.NOTEBOOK_SIZE)
-    canvas = Canvas(explorer.figure)
-    canvas.mpl_disconnect(FigureManager(canvas, 0).key_press_handler_id)
-    canvas.header_visible = canvas.footer_visible = canvas.toolbar_visible = False
-    canvas.explorer = explorer  # callbacks are weak references, and the caller may keep none
-    display(canvas)
-    _compile_ahead(explorer)
+    class Panel(AnyWidget):
+        _esm = Path(__file__).with_name("panel.js").read_text(encoding="utf-8")
+        _css = Path(__file__).with_name("panel.css").read_text(encoding="utf-8")
 
-
-def _compile_ahead(explorer: Explorer) -> None:
-    """Compiles the other stages while the user looks at the first."""
-    threading.Thread(target=study.rehearse, args=[explorer.outcome]).start()
+    panel = Panel()
+    panel.on_msg(lambda _, actions, buffers: panel.send(session.reply(actions)))
+    session.explorer.on_set = lambda: None if session.busy else panel.send(session.reply([]))
+    still = {"image/png": render(session.explorer.outcome, "png")}  # for viewers with no kernel
+    widget = {"model_id": panel.model_id, "version_major": 2, "version_minor": 0}
+    display(still | {"application/vnd.jupyter.widget-view+json": widget}, raw=True)
 
 
 def _in_notebook() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel")
-
-
-def _has_screen() -> bool:
-    named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    return bool(named) or sys.platform in ("darwin", "win32")
-
-
-def _has_window() -> bool:
-    from matplotlib import pyplot
-
-    return backend_registry.resolve_backend(pyplot.get_backend())[1] is not None

@@ -1,134 +1,139 @@
-"""The explorer's upper row: the linearity diagnostics."""
+"""The four plots of the linearity diagnostics."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.transforms import Bbox
 
 from ardepth.evaluation.linearity import gain_curve, relative_depth
+from ardepth.evaluation.metrics import absrel
 from ardepth.viz import linearity as draw
-from ardepth.viz.explorer import layout
-from ardepth.viz.explorer.highlight import Highlight
-from ardepth.viz.explorer.layers import replace
+from ardepth.viz.explorer.pictures import MAX_DOTS, highlight
 from ardepth.viz.explorer.study import Outcome
 
-MAX_DOTS = 6000
-_LEGEND: dict[str, Any] = {
-    "handlelength": 1.4,
-    "borderaxespad": 0.2,
-    "labelspacing": 0.2,
-    "frameon": False,
-}
-
-
-def space_lam_axis(ax: Axes) -> None:
-    """Gives the three usual coordinates room, and still reaches the limits of λ."""
-    ax.set_xscale("asinh", linear_width=1)
-    ticks = (-10, -5, -2, -1, 0, 1, 2, 5, 10)
-    ax.set_xticks(ticks, [f"{tick}".replace("-", "−") for tick in ticks])
-    ax.xaxis.set_minor_locator(NullLocator())
+NAMES = ("coordinate", "agreement", "gain", "sweep")
 
 
 class Plots:
-    """Anchors in the coordinate, held-out agreement, the gain, and error against λ."""
+    """The constructor draws what stays while a slider moves, and `show` the rest."""
 
-    def __init__(self, figure: Figure) -> None:
-        axes = [figure.add_axes(layout.plot(column)) for column in range(4)]
-        self.coordinate, self.agreement, self.gain, self.sweep = axes
-        titles = "Anchors in the coordinate", "", "Gain of the response", "Response error against λ"
+    def __init__(self, axes: list[Axes], outcome: Outcome) -> None:
+        self.axes = self.coordinate, self.agreement, self.gain, self.sweep = axes
+        self.scatters = {self.coordinate: "prior", self.agreement: "predicted"}
+        self._trial, sampling = outcome.trial, outcome.sampling
+        self._own = outcome.result.stage == "default"  # it has a response of its own
+        self._moving: list[Artist] = []
+        self._dots: dict[Axes, np.ndarray] = {}
+        held_out = "measurements" if sampling.holds_out else "pixels"
+        titles = ["Measurements in the coordinate", f"{sampling.sample.size:,} held-out {held_out}"]
+        titles += ["Gain of the response", "Response error against λ"]
         for ax, title in zip(axes, titles, strict=True):
             ax.set_title(title, y=1)  # a given position is not searched for at every draw
-        space_lam_axis(self.sweep)
-        # The first plot's ticks are redrawn at every step, and its labels need not be.
-        for axis in (self.coordinate.xaxis, self.coordinate.yaxis):
+
+        # These axes' ticks are redrawn at every step, and their labels need not be.
+        self._ticks = self.coordinate.xaxis, self.coordinate.yaxis, self.agreement.xaxis
+        prior = "prior, in its own units" if self._own else draw.PRIOR_LABEL
+        labels = prior, "depth (m), spaced by λ", "predicted depth (m)"
+        style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
+        for axis, label in zip(self._ticks, labels, strict=True):
             axis.label.set_visible(False)
             axis.set_label_coords(0, 0)
-        style: dict[str, Any] = {
-            "xycoords": "axes fraction",
-            "textcoords": "offset points",
-            "ha": "center",
-            "va": "center",
-        }
-        self.coordinate.annotate(draw.PRIOR_LABEL, (0.5, 0), (0, -23), **style)
-        self.coordinate.annotate(draw.DEPTH_LABEL, (0, 0.5), (-34, 0), rotation=90, **style)
-        self._cursor = self.sweep.axvline(0, color=draw.ACCENT, linewidth=1.2)
-        self._veil = self.sweep.axvspan(-20, 20, color="white", alpha=0.75, zorder=6)
-        self._highlights = {ax: Highlight(ax) for ax in axes[:2]}
-        self._points: dict[Axes, tuple[np.ndarray, np.ndarray]] = {}  # pixels and positions
-        self._steady: list[Artist] = []
-        self._moving: list[Artist] = []
+            y = axis is self.coordinate.yaxis
+            at, offset = ((0, 0.5), (-34, 0)) if y else ((0.5, 0), (0, -23))
+            axis.axes.annotate(label, at, offset, "axes fraction", rotation=90 * y, **style)
+        self.agreement.xaxis.set_major_locator(MaxNLocator(4))
+        line, dashes = Line2D([], [], color=draw.ACCENT), Line2D([], [], color="k", ls="--", lw=0.8)
+        self.coordinate.legend([line], ["the default's response" if self._own else "response"])
+        self.agreement.legend([line, dashes], ["medians", "identity"])
 
-    @property
-    def live(self) -> list[Artist]:
-        ticks = self.coordinate.xaxis, self.coordinate.yaxis
-        return [*self._moving, *ticks, self._cursor, self._veil, *self._highlights.values()]
-
-    def show_trial(self, outcome: Outcome) -> None:
-        """Draws what depends on the anchors alone, and fixes the axes for every λ."""
-        trial, case = outcome.trial, outcome.trial.case
-        sweep, lam = trial.sweep, float(trial.fitted.lam)
-        values = case.prior.values.flat[np.concatenate([case.sample, case.order])]
-        measured = np.concatenate([case.measured, case.sparse.flat[case.order]])
+        values = sampling.prior.values.flat[np.concatenate([sampling.sample, sampling.order])]
         self._gain_at = np.quantile(values, np.linspace(0.002, 0.998, 100))
-        depth, gain = gain_curve(trial.fitted, self._gain_at)
-        name = f"fitted λ = {lam:.2f}".replace("-", "−")
-        error = np.interp(lam, sweep.lam, sweep.absrel)
-        artists = [
-            *draw.draw_gain(self.gain, depth, gain, color="black", ls="--", lw=0.8, label=name),
-            *draw.draw_sweep(self.sweep, sweep.lam, sweep.absrel, sweep.feasible, "AbsRel (ratio)"),
-            *self.sweep.plot(lam, error, "k*", markersize=8, clip_on=False, label="fitted"),
-        ]
-        replace(self._steady, artists)
-        low, typical, high = np.nanpercentile(gain, [0, 50, 100])
-        self.gain.set_ylim(max(low / 3, typical / 100), min(high * 3, typical * 100))
-        self.gain.set_xlim(*np.percentile(measured, [0, 99.8]) * (0.9, 1.1))
+        curves = [self._gain_curve(outcome)] * self._own
+        if sampling.suits_paper:
+            curves.append(gain_curve(self._trial.fitted, self._gain_at))
+            draw.draw_gain(self.gain, *curves[-1], color="k", ls="--", lw=0.8)
+            self.gain.legend([dashes], ["the paper's, with λ fitted"])
+            self._draw_sweep(outcome)
+        else:
+            self.sweep.text(0.5, 0.5, "needs a positive prior", ha="center")
+            self.sweep.set_axis_off()
+        draw.draw_gain(self.gain, *np.zeros((2, 0)))
+        depths = np.concatenate([sampling.truth.flat[sampling.sample], outcome.dots("prior")[2]])
+        self.gain.set_xlim(*np.percentile(depths, [0, 99.8]) * (0.9, 1.1))
+        gains = np.concatenate([gain for _, gain in curves])
+        low, usual, high = np.percentile(gains[gains > 0] if any(gains > 0) else 1, [0, 90, 100])
+        self.gain.set_ylim(max(low / 3, usual / 300), min(high * 3, usual * 30))
         self.gain.set_ylabel("dD/dP (m per unit of prior)")
-        least, most = np.nanpercentile(sweep.absrel, [0, 100])
-        self.sweep.set_ylim(0, 1.4 * min(most, 10 * least) + 1e-6)
-        self.gain.legend(loc="upper left", **_LEGEND)
-        corner: Any = "lower right" if lam < 0 else "lower left"
-        self.sweep.legend(loc=corner, **_LEGEND | {"frameon": True, "edgecolor": "none"})
-        held_out = "pixels" if case.subject.has_truth else "anchors"
-        self.agreement.title.set_text(f"{case.sample.size:,} held-out {held_out}")
-        line = Line2D([], [], color=draw.ACCENT)
-        identity = Line2D([], [], color="black", ls="--", lw=0.8)
-        labels = [f"medians ({case.bin_width:g} m bins)", "identity"]
-        self.agreement.legend([line, identity], labels, loc="upper left", **_LEGEND)
-        self.coordinate.legend([line], ["fitted line"], loc="upper left", **_LEGEND)
 
-    def show(self, outcome: Outcome, *, outdated: bool) -> None:
-        """Draws what follows λ. `outdated` fades the sweep, which belongs to other anchors."""
-        trial, case, response = outcome.trial, outcome.trial.case, outcome.response
-        anchors = trial.pixels[:MAX_DOTS]
+    def show(self, outcome: Outcome) -> list[Artist]:
+        """Draws what follows the sliders, and returns it."""
+        for artist in self._moving:
+            artist.remove()
+        result, sampling = outcome.result, outcome.sampling
+        pixels, prior, measured = (a[:MAX_DOTS] for a in outcome.dots("prior"))
+        relative = result.relative(sampling.prior.values, pixels)
         coordinate = draw.draw_coordinate(
-            self.coordinate,
-            relative_depth(response, case.prior.values.flat[anchors]),
-            trial.sparse.flat[anchors],
-            outcome.calibrated.flat[anchors],
-            outcome.lam,
+            self.coordinate, relative, measured, result.calibrated.flat[pixels], result.lam
         )
-        predicted = outcome.depth.flat[case.sample]
-        agreement = draw.draw_agreement(
-            self.agreement, predicted, case.measured, outcome.path, draw.BLUE
+        _, predicted, true = outcome.dots("predicted")
+        agreement = draw.draw_agreement(self.agreement, predicted, true, result.path, draw.BLUE)
+        low, high = np.percentile(predicted[predicted > 0] if predicted.any() else true, [0, 99.5])
+        left, right = self.agreement.get_xlim()
+        self.agreement.set_xlim(min(left, 0.95 * low), max(right, 1.02 * high))
+        self._moving = (
+            coordinate + agreement + draw.draw_gain(self.gain, *self._gain_curve(outcome))
         )
-        gain = draw.draw_gain(self.gain, *gain_curve(response, self._gain_at))
-        replace(self._moving, coordinate + agreement + gain)
-        for ax, pixels in ((self.coordinate, anchors), (self.agreement, case.sample)):
-            (dots,) = ax.collections
-            self._points[ax] = pixels, np.ma.filled(dots.get_offsets(), np.nan)
-        self._cursor.set_xdata([outcome.lam] * 2)
-        self._veil.set_visible(outdated)
+        for ax, axis in self.scatters.items():
+            self._dots[ax] = dots = np.ma.filled(ax.collections[0].get_offsets(), np.nan)
+            chosen = np.isin(outcome.dots(axis)[0][:MAX_DOTS], outcome.selected)
+            self._moving += highlight(ax, *dots[chosen].T)
+        if self._own:  # its dots are placed by their calibrated depth
+            x, ticks = self._dots[self.coordinate][:, 0], self.coordinate.get_xticks()
+            labels = np.interp(ticks, np.sort(x), prior[np.argsort(x)])
+            self.coordinate.set_xticks(ticks, [f"{label:.3g}" for label in labels])
+        elif sampling.suits_paper:
+            self._moving.append(self.sweep.axvline(result.lam, color=draw.ACCENT, linewidth=1.2))
+        if outcome.trial is not self._trial:  # the sweep belongs to other measurements
+            self._moving.append(self.sweep.axvspan(-20, 20, color="white", alpha=0.75, zorder=6))
+        return [*self._moving, *self._ticks]
 
-    def pixels_within(self, ax: Axes, extents: tuple[float, float, float, float]) -> np.ndarray:
-        """Flat indices of the pixels whose dots lie in (left, right, bottom, top) of `ax`."""
-        pixels, positions = self._points[ax]
-        (x, y), (left, right, bottom, top) = positions.T, extents
-        return pixels[(left <= x) & (x <= right) & (bottom <= y) & (y <= top)]
+    def selection(self, ax: Axes, box: Bbox, outcome: Outcome) -> tuple | None:
+        """`Settings.select` for the dots in a box of `ax`, in values that do not depend on λ."""
+        inside = ((box.min <= self._dots[ax]) & (self._dots[ax] <= box.max)).all(axis=1)
+        if not inside.any():
+            return None
+        x, y = (a[:MAX_DOTS][inside] for a in outcome.dots(self.scatters[ax])[1:])
+        limits = np.array([x.min(), x.max(), y.min(), y.max()])
+        limits += 1e-4 * np.abs(limits) * (-1, 1, -1, 1)  # more than the rounding takes away
+        return self.scatters[ax], *(float(f"{limit:.5g}") for limit in limits)
 
-    def highlight(self, selected: np.ndarray) -> None:
-        for ax, (pixels, positions) in self._points.items():
-            self._highlights[ax].mark(*positions[np.isin(pixels, selected)].T)
+    def _gain_curve(self, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+        if not self._own:
+            return gain_curve(outcome.response, self._gain_at)
+        x, depth = self._gain_at, np.asarray(outcome.response(self._gain_at))
+        if outcome.sampling.suits_paper:  # in the units of the paper's, which is drawn beside it
+            x = relative_depth(self._trial.fitted, x)
+        x, first = np.unique(x[depth > 0], return_index=True)
+        depth = depth[depth > 0][first]
+        return (depth[1:] + depth[:-1]) / 2, np.abs(np.diff(depth) / np.diff(x))
+
+    def _draw_sweep(self, outcome: Outcome) -> None:
+        ax, sampling = self.sweep, outcome.sampling
+        sweep, fitted = self._trial.sweep, self._trial.fitted
+        ax.set_xscale("asinh", linear_width=1)
+        ticks = (-10, -3, -1, 0, 1, 3, 10)
+        ax.set_xticks(ticks, [f"{tick}".replace("-", "−") for tick in ticks])
+        ax.xaxis.set_minor_locator(NullLocator())
+        draw.draw_sweep(ax, sweep.lam, sweep.absrel, sweep.feasible, "AbsRel (ratio)")
+        marks: list[Any] = [("fitted", "k*", fitted.lam, fitted(sampling.prior.values))]
+        marks += [("default's", "gD", outcome.lam, outcome.result.calibrated)] * self._own
+        errors = [absrel(depth, sampling.truth, sampling.scored) for *_, depth in marks]
+        for (label, style, lam, _), error in zip(marks, errors, strict=True):
+            ax.plot(lam, error, style, ms=6, clip_on=False, label=label)
+        least, most = np.nanpercentile(sweep.absrel, [0, 100])
+        ax.set_ylim(0, 1.4 * max(min(most, 10 * least), *errors) + 1e-6)
+        ax.legend(loc="lower right" if fitted.lam < 0 else "lower left")

@@ -1,6 +1,7 @@
 """The explorer's numbers, in steps that are redone only when their own settings change.
 
-A `Case` follows the prior and the pattern, a `Trial` the anchors, and an `Outcome` everything.
+A `Sampling` follows the prior and the pattern, a `Trial` the measurements that are kept, and a
+`Result` the stage, λ and the weights.
 """
 
 import contextlib
@@ -12,100 +13,109 @@ from typing import Any
 
 import numpy as np
 
-from ardepth.api import complete, fit_response, solve_residual
+from ardepth import complete, fit_response, solve_residual, uncertainty
 from ardepth.evaluation import linearity
-from ardepth.evaluation.metrics import absrel, nmed
-from ardepth.evaluation.patterns import corrupt, observe
+from ardepth.evaluation.metrics import absrel, angles_between, normals
+from ardepth.evaluation.patterns import PATTERNS, corrupt
 from ardepth.paper.response import LAM_LIMIT
-from ardepth.problem.prior import Prior
 from ardepth.response.fitted import Response
-from ardepth.viz.explorer.settings import Settings
+from ardepth.viz.explorer.settings import Settings, Stage
 from ardepth.viz.explorer.subject import MEASURED, Subject
 
 HELD_OUT_SHARE = 0.2  # of the measurements, when there is no truth
+FEWEST_BINS = 3  # for a trend
 SWEEP_LAMS = np.sinh(np.linspace(-1, 1, 41) * np.arcsinh(LAM_LIMIT)).round(3)
-_CASE_FIELDS = ("use_prior", "pattern", "seed")
-_TRIAL_FIELDS = (*_CASE_FIELDS, "anchors", "noise", "remove")
 
 
-class Case:
+class NotPositive(ValueError):
+    """The paper's response can take no pixel of the prior."""
+
+
+class Sampling:
     """One prior under one pattern: the measurements on offer, and the pixels that are scored."""
 
     def __init__(self, subject: Subject, settings: Settings) -> None:
         self.subject = subject
-        self.prior: Prior = subject.frame.priors[self.choose("use_prior", settings)]
-        pattern = self.choose("pattern", settings)
-        values, kind = self.prior
-        usable = np.isfinite(values) & ((values > 0) | (kind == "log"))
-        if not usable.any():
-            raise ValueError("the prior has no positive, finite pixel")
-        self.truth = subject.frame.depth * usable
-        if pattern == MEASURED and subject.sparse is not None:
-            self.sparse = subject.sparse * usable
-            self.scored = (self.truth > 0) & (self.sparse == 0)
+        self.prior_name = _choose("use_prior", settings.use_prior, [*subject.priors])
+        self.pattern = _choose("pattern", settings.pattern, subject.patterns)
+        self.prior = values, kind = subject.priors[self.prior_name]
+        predicted = np.isfinite(values) & ((values != 0) | subject.keep_zeros | (kind == "log"))
+        positive = self.prior.predicted()
+        self.usable = predicted if _default_alone(settings) else positive
+        if not predicted.any():
+            raise ValueError("the prior has no finite pixel other than 0")
+        if not self.usable.any():
+            raise NotPositive("the paper's response needs a positive prior: use the default stage")
+        self.left_out = 1 - self.usable.sum() / predicted.sum()  # for not being positive
+        self.suits_paper = np.array_equal(self.usable, positive)
+
+        self.truth, self.region = subject.depth * self.usable, np.asarray(True)
+        if self.pattern == MEASURED:
+            self.sparse = (self.truth if subject.sparse is None else subject.sparse) * self.usable
         else:
-            self.sparse, self.scored = observe(self.truth, pattern, seed=settings.seed)
-        # In a fixed random order, so that fewer anchors are a subset of more.
+            drawn = PATTERNS[self.pattern](self.truth, np.random.default_rng(settings.seed))
+            self.sparse, self.region = map(np.asarray, drawn)
+        # In a fixed random order, so that fewer measurements are a subset of more.
         self.order = np.random.default_rng(settings.seed).permutation(np.flatnonzero(self.sparse))
-        if not subject.has_truth:
-            self._hold_out()
+        self.holds_out = self.pattern == MEASURED and (
+            subject.sparse is None or subject.truth is None
+        )
+        if self.holds_out:
+            if self.order.size < 4:
+                raise ValueError(
+                    "without true depth some measurements are held out, so at least 4 must lie on "
+                    f"the prior, not {self.order.size}"
+                )
+            held, self.order = np.split(self.order, [math.ceil(HELD_OUT_SHARE * self.order.size)])
+            self.truth.flat[self.order] = self.sparse.flat[held] = 0
+        self.scored = (self.truth > 0) & (self.sparse == 0) & self.region
         if not self.scored.any():
             raise ValueError("no pixel with true depth and a prior is left to score")
         self.sample = linearity.held_out_sample(self.scored, seed=settings.seed)
-        self.measured = self.truth.flat[self.sample]
-        # The paper's bins, doubled until they can hold enough of a deep scene or a small sample.
-        span = np.ptp(np.percentile(self.measured, [5, 95]))
-        needed = 1.5 * linearity.BIN_SUPPORT * span / self.sample.size / linearity.BIN_WIDTH
-        self.bin_width = linearity.BIN_WIDTH * 2 ** math.ceil(math.log2(max(needed, 1)))
-
-    def choose(self, field: str, settings: Settings) -> str:
-        """The prior or the pattern that `settings` names."""
-        names = [*self.subject.frame.priors] if field == "use_prior" else self.subject.patterns
-        name = getattr(settings, field)
-        if name is not None and name not in names:
-            raise ValueError(f"{field} must be one of {tuple(names)}, not {name!r}")
-        return names[0] if name is None else name
-
-    def _hold_out(self) -> None:
-        if self.order.size < 4:
-            raise ValueError(
-                "without true depth some measurements are held out, so at least 4 must lie on the "
-                f"prior, not {self.order.size}"
-            )
-        held, self.order = np.split(self.order, [math.ceil(HELD_OUT_SHARE * self.order.size)])
-        self.truth.flat[held] = self.sparse.flat[held]
-        self.sparse.flat[held] = 0
-        self.scored = self.truth > 0
+        self.true_normals = normals(self.truth, subject.intrinsics)
 
 
 class Trial:
-    """The anchors that are left of a case after thinning, noise and removal."""
+    """The measurements that are left of a sampling after thinning, noise and removal."""
 
-    def __init__(self, case: Case, settings: Settings) -> None:
-        self.case = case
-        self.removed = np.zeros(case.sparse.shape, bool)
+    def __init__(self, sampling: Sampling, settings: Settings) -> None:
+        self.sampling, sparse = sampling, sampling.sparse
+        self.removed = np.zeros(sparse.shape, bool)
         for left, top, right, bottom in settings.remove:
             self.removed[top:bottom, left:right] = True
-        kept = case.order[: settings.anchors]
+        kept = sampling.order[: settings.anchors]
         self.pixels = kept[~self.removed.flat[kept]]
         if not self.pixels.size:
-            raise ValueError("no anchor is left")
-        rng = np.random.default_rng([settings.seed, 1])
-        noisy = corrupt(case.sparse, rng, settings.noise, 0) if settings.noise else case.sparse
-        self.sparse = np.zeros_like(noisy)
-        self.sparse.flat[self.pixels] = noisy.flat[self.pixels]
-        self.fitted = self.fit(None)  # the paper's response, with λ free
+            raise ValueError("no measurement is left")
+        if settings.noise:
+            sparse = corrupt(sparse, np.random.default_rng([settings.seed, 1]), settings.noise, 0)
+        self.sparse = np.zeros_like(sparse)
+        self.sparse.flat[self.pixels] = sparse.flat[self.pixels]
+        self._latest: dict[Stage, Result] = {}
+
+    def result(self, stage: Stage, settings: Settings) -> "Result":
+        old = self._latest.get(stage)
+        if not old or (old.held_lam, old.weights) != (settings.held_lam(stage), settings.weights):
+            self._latest[stage] = Result(self, stage, settings)
+        return self._latest[stage]
 
     def fit(self, lam: float | None) -> Response:
-        values, kind = self.case.prior
+        """The paper's response."""
+        values, kind = self.sampling.prior
         return fit_response(values, self.sparse, lam=lam, prior_kind=kind)
 
     @cached_property
+    def fitted(self) -> Response:
+        return self.fit(None)
+
+    @cached_property
     def sweep(self) -> linearity.Sweep:
-        case, (values, kind) = self.case, self.case.prior
-        return linearity.sweep_coordinates(
-            values, self.sparse, case.truth, case.sample, SWEEP_LAMS, prior_kind=kind
-        )
+        """On every scored pixel, as the scores are. One λ at a time keeps the memory small."""
+        sampling, (values, kind) = self.sampling, self.sampling.prior
+        maps = values, self.sparse, sampling.truth, np.flatnonzero(sampling.scored)
+        lams = np.union1d(SWEEP_LAMS, self.fitted.lam)
+        parts = (linearity.sweep_coordinates(*maps, [lam], prior_kind=kind) for lam in lams)
+        return linearity.Sweep(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,73 +129,116 @@ class Scores:
     absrel_in_boxes: float
 
 
-@dataclasses.dataclass(frozen=True)
+class Result:
+    """What one stage makes of a trial."""
+
+    def __init__(self, trial: Trial, stage: Stage, settings: Settings) -> None:
+        self.stage, self.held_lam, self.weights = stage, settings.held_lam(stage), settings.weights
+        sampling, self._sparse = trial.sampling, trial.sparse
+        subject, (prior, kind) = sampling.subject, sampling.prior
+        options: dict[str, Any] = settings.weights
+        if stage == "default":
+            options |= {"keep_zeros": subject.keep_zeros, "anchor_noise": settings.noise or None}
+            prior_used = np.where(sampling.usable, prior, np.float32(np.nan))
+            out = complete(prior_used, trial.sparse, prior_kind=kind, rgb=subject.rgb, **options)
+            self._completion, self.response = out, out.response
+            self.calibrated, self.depth = np.asarray(out.calibrated), np.asarray(out.depth)
+            self.rejected = np.flatnonzero(out.rejected)
+            self.warning = out.message if out.status else ""
+        else:
+            self.response = trial.fitted if self.held_lam is None else trial.fit(self.held_lam)
+            self.depth = self.calibrated = np.asarray(self.response(prior))
+            if stage == "paper":
+                self.depth = np.asarray(solve_residual(self.depth, trial.sparse, **options).depth)
+            self.rejected = trial.pixels[:0]
+            self.warning = self.response.message if self.response.status else ""
+        self.lam = float(self.response.lam)
+        at_measurements = self.calibrated.flat[trial.pixels], trial.sparse.flat[trial.pixels]
+        self.bent = stage != "default" and linearity.at_edge(self.response, *at_measurements)
+
+        sample, truth = sampling.sample, sampling.truth
+        self.path = linearity.median_path(self.depth.flat[sample], truth.flat[sample], merge=True)
+        self.normals = normals(self.depth, subject.intrinsics)
+        angles = angles_between(self.normals, sampling.true_normals, sampling.scored)
+        sample = sample[self.calibrated.flat[sample] > 0]
+        boxed = trial.removed & (truth > 0) & (sampling.sparse == 0)
+        self.scores = Scores(
+            linearity.pearson(self.relative(prior, sample), truth.flat[sample], self.lam),
+            linearity.trend_error(self.path) if self.path.measured.size >= FEWEST_BINS else np.nan,
+            absrel(self.depth, truth, sampling.scored),
+            float(np.median(angles)) if angles.size and not sampling.holds_out else np.nan,
+            absrel(self.depth, truth, boxed) if boxed.any() else np.nan,
+        )
+
+    def relative(self, prior: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        """The prior at `pixels`, in a positive form whose T_λ the response is straight in."""
+        if self.stage == "default":
+            return self.calibrated.flat[pixels]
+        return linearity.relative_depth(self.response, prior.flat[pixels])
+
+    @cached_property
+    def sigma(self) -> np.ndarray:
+        """The relative standard deviation, which only the default method has."""
+        return np.asarray(uncertainty(self._completion, self._sparse).sigma)
+
+
 class Outcome:
-    """What one choice of settings gives."""
+    """What one choice of settings gives, with as much of `previous` as they leave unchanged."""
 
-    settings: Settings
-    trial: Trial
-    response: Response  # the paper's, in the current coordinate
-    calibrated: np.ndarray
-    depth: np.ndarray  # after the chosen stage
-    rejected: np.ndarray  # flat indices of the anchors that were set aside
-    path: linearity.MedianPath
-    scores: Scores
-    warning: str
+    def __init__(
+        self, subject: Subject, settings: Settings, previous: "Outcome | None" = None
+    ) -> None:
+        def steps(s: Settings) -> tuple[tuple, tuple]:
+            sampled = s.use_prior, s.pattern, s.seed, _default_alone(s)
+            return sampled, (s.anchors, s.noise, s.remove)
 
-    @property
-    def lam(self) -> float:
-        return float(self.response.lam)
+        self.settings = settings
+        same = previous if previous and steps(previous.settings)[0] == steps(settings)[0] else None
+        self.sampling: Sampling = same.sampling if same else Sampling(subject, settings)
+        same = same if same and steps(same.settings) == steps(settings) else None
+        self.trial: Trial = same.trial if same else Trial(self.sampling, settings)
+        self.result = result = self.trial.result(settings.stage, settings)
+        self.lam, self.response = result.lam, result.response
+        self.depth, self.scores = result.depth, result.scores
+        compared: tuple[Stage, ...] = ("paper", "default") if settings.view == "compare" else ()
+        self.compared = {stage: self.trial.result(stage, settings) for stage in compared}
 
+    def dots(self, axis: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A scatter plot's pixels, their values on its horizontal `axis`, and their depths."""
+        if axis == "prior":
+            pixels = self.trial.pixels
+            if self.result.stage == "default":  # it has no place for the others
+                pixels = pixels[self.result.calibrated.flat[pixels] > 0]
+            return pixels, self.sampling.prior.values.flat[pixels], self.trial.sparse.flat[pixels]
+        pixels = self.sampling.sample
+        return pixels, self.depth.flat[pixels], self.sampling.truth.flat[pixels]
 
-def run(subject: Subject, settings: Settings, previous: Outcome | None = None) -> Outcome:
-    """Computes `settings`, with as much of `previous` as they leave unchanged."""
-
-    def unchanged(fields: tuple[str, ...]) -> bool:
-        old = previous and previous.settings
-        return all(getattr(settings, field) == getattr(old, field) for field in fields)
-
-    case = previous.trial.case if previous and unchanged(_CASE_FIELDS) else Case(subject, settings)
-    trial = previous.trial if previous and unchanged(_TRIAL_FIELDS) else Trial(case, settings)
-    prior, kind = case.prior
-    weights: dict[str, Any] = settings.weights
-
-    response = trial.fitted if settings.lam is None else trial.fit(settings.lam)
-    depth = calibrated = np.asarray(response(prior))
-    rejected, warning = trial.pixels[:0], response.message if response.status else ""
-    if settings.stage == "paper":
-        depth = np.asarray(solve_residual(calibrated, trial.sparse, **weights).depth)
-    elif settings.stage == "default":
-        out = complete(prior, trial.sparse, prior_kind=kind, anchor_noise=settings.noise, **weights)
-        depth, rejected = np.asarray(out.depth), np.flatnonzero(out.rejected)
-        warning = out.message if out.status else ""
-    at_anchors = calibrated.flat[trial.pixels], trial.sparse.flat[trial.pixels]
-    if not warning and settings.stage != "default" and linearity.at_edge(response, *at_anchors):
-        warning = "infeasible λ: the line is bent to give every pixel a depth"
-
-    path = linearity.median_path(depth.flat[case.sample], case.measured, width=case.bin_width)
-    relative = linearity.relative_depth(response, prior.flat[case.sample])
-    boxed = trial.removed & (case.truth > 0) & (case.sparse == 0)
-    maps = depth, case.truth, case.scored
-    scores = Scores(
-        linearity.pearson(relative, case.measured, float(response.lam)),
-        linearity.trend_error(path),
-        absrel(*maps),
-        nmed(*maps, subject.frame.intrinsics) if subject.has_truth else np.nan,
-        absrel(depth, case.truth, boxed) if boxed.any() else np.nan,
-    )
-    return Outcome(settings, trial, response, calibrated, depth, rejected, path, scores, warning)
+    @cached_property
+    def selected(self) -> np.ndarray:
+        """Flat indices of the pixels that `settings.select` lights up."""
+        if self.settings.select is None:
+            return np.zeros(0, int)
+        axis, left, right, near, far = self.settings.select
+        pixels, x, depth = self.dots(axis)
+        return pixels[(left <= x) & (x <= right) & (near <= depth) & (depth <= far)]
 
 
-def rehearse(outcome: Outcome) -> None:
+def rehearse(subject: Subject, settings: Settings) -> None:
     """Runs whatever a control could make compile, and keeps nothing. It suits another thread."""
-    changes: list[dict[str, Any]] = [
-        {"stage": "paper", "lam": outcome.lam},
-        {"stage": "default"},
-    ]
+    changes: list[dict[str, Any]] = [{"stage": "paper", "lam": 1.0}, {"stage": "default"}]
     for change in changes:
-        if not threading.main_thread().is_alive():  # the program is waiting to exit
-            return
-        settings = dataclasses.replace(outcome.settings, **change)
         with contextlib.suppress(ValueError):  # it is reported if the user gets there
-            run(outcome.trial.case.subject, settings, outcome)
+            if threading.main_thread().is_alive():  # else the program is waiting to exit
+                result = Outcome(subject, dataclasses.replace(settings, **change)).result
+                if result.stage == "default" and threading.main_thread().is_alive():
+                    _ = result.sigma
+
+
+def _default_alone(settings: Settings) -> bool:
+    return settings.stage == "default" and settings.view != "compare"
+
+
+def _choose(field: str, name: str | None, names: list[str]) -> str:
+    if name is not None and name not in names:
+        raise ValueError(f"{field} must be one of {tuple(names)}, not {name!r}")
+    return names[0] if name is None else name

@@ -3,20 +3,20 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from typing import Any, cast
 
 import numpy as np
 from jax.typing import ArrayLike
+from scipy.stats import kendalltau
 
-from ardepth.api import fit_response
-from ardepth.evaluation.frames import Frame, default_intrinsics, load_frame
+from ardepth.evaluation.frames import default_intrinsics, known_depth, parse_prior_name
 from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.problem.cells import at_centres
 from ardepth.problem.checks import as_maps, check_choice, check_same_view
 from ardepth.problem.prior import Prior, PriorKind
 from ardepth.runtime.atomic import atomic_write
+from ardepth.runtime.files import FileError, Unusable, reading
 from ardepth.runtime.provenance import FORMAT_VERSION, file_versions
 
 UNNAMED = "prior"
@@ -27,31 +27,40 @@ SIMULATED_PRIORS = {"warped": -2.0, "disparity-like": -1.0, "log-like": 0.0, "de
 
 @dataclasses.dataclass(frozen=True)
 class Subject:
-    """A frame, whose `depth` is all 0 if there is no truth, and any measurements of it."""
+    """Maps of one size. A depth of 0 means none."""
 
-    frame: Frame
-    sparse: np.ndarray | None = None
+    name: str
+    priors: dict[str, Prior]
+    truth: np.ndarray | None
+    sparse: np.ndarray | None
+    intrinsics: np.ndarray
+    rgb: np.ndarray | None = None
+    keep_zeros: bool = False
     source: tuple[str, ...] | None = None  # the options of `ardepth explore` that load it
 
     @property
-    def has_truth(self) -> bool:
-        return bool(self.frame.depth.any())
+    def depth(self) -> np.ndarray:
+        """The truth, or else the measurements."""
+        return cast(np.ndarray, self.sparse if self.truth is None else self.truth)
 
     @property
     def patterns(self) -> list[str]:
-        """The caller's measurements, and the patterns that can be drawn from the truth."""
-        return [MEASURED] * (self.sparse is not None) + [*PATTERNS] * self.has_truth
+        """The first is the default. With no `sparse`, MEASURED takes the truth as measurements."""
+        drawn = [*PATTERNS] * (self.truth is not None)
+        return [*drawn, MEASURED] if self.sparse is None else [MEASURED, *drawn]
 
 
 def from_scene(scene: str, size: tuple[int, int], seed: int) -> Subject:
     """A generated scene with the SIMULATED_PRIORS."""
     if min(size) < 16:
         raise ValueError(f"a generated scene needs at least 16 pixels a side, not {size}")
-    frames = [generate_scene(scene, size, seed=seed, lam=lam) for lam in SIMULATED_PRIORS.values()]
-    priors = {name: f.priors["simulated"] for name, f in zip(SIMULATED_PRIORS, frames, strict=True)}
+    priors = {}
+    for name, lam in SIMULATED_PRIORS.items():
+        frame = generate_scene(scene, size, seed=seed, lam=lam)
+        priors[name] = frame.priors["simulated"]
     name = f"Generated {scene} scene with simulated priors"
     source = (f"--scene={scene}", f"--size={size[0]}x{size[1]}")
-    return Subject(dataclasses.replace(frames[0], name=name, priors=priors), source=source)
+    return Subject(name, priors, frame.depth, None, frame.intrinsics, frame.rgb, source=source)
 
 
 def from_arrays(
@@ -63,6 +72,7 @@ def from_arrays(
     valid: ArrayLike | None = None,
     rgb: ArrayLike | None = None,
     intrinsics: ArrayLike | None = None,
+    keep_zeros: bool = False,
     name: str = "",
 ) -> Subject:
     """Checks the caller's arrays. `prior_kind` applies to priors that are not a `Prior`."""
@@ -82,10 +92,7 @@ def from_arrays(
         values, *maps, mask = as_maps(valid, prior=values, **depths)
         keep = np.asarray(mask)
         priors[str(key)] = Prior(np.where(keep, values, np.float32(np.nan)), kind)
-    clean = {
-        key: np.where(keep & (a > 0) & (a < np.inf), a, np.float32(0))
-        for key, a in zip(depths, map(np.asarray, maps), strict=True)
-    }
+    clean = {key: known_depth(np.asarray(a)) * keep for key, a in zip(depths, maps, strict=True)}
     for key, depth in clean.items():
         if not depth.any():
             raise ValueError(f"{key} has no positive, finite depth on a valid pixel")
@@ -94,39 +101,54 @@ def from_arrays(
     camera = default_intrinsics(shape) if intrinsics is None else np.asarray(intrinsics, float)
     if camera.shape != (3, 3) or not (np.isfinite(camera).all() and min(np.diag(camera)) > 0):
         raise ValueError("intrinsics must be a 3×3 camera matrix with positive focal lengths")
-    depth = clean.get("truth", np.zeros(shape, np.float32))
     image = None if rgb is None else np.asarray(rgb)
-    return Subject(Frame(name, depth, camera, priors, image), clean.get("sparse"))
+    return Subject(name, priors, clean.get("truth"), clean.get("sparse"), camera, image, keep_zeros)
 
 
 def from_file(path: Path) -> Subject:
-    """A frame as `load_frame` reads it, which may also hold measurements as `sparse`."""
+    """An .npz file of priors, with true `depth` or `sparse` measurements or both."""
+    with reading(path, "an .npz frame"), path.open("rb") as file, np.load(file) as saved:
+        arrays = dict(saved)
+        if (version := int(arrays.get("format_version", 1))) > FORMAT_VERSION:
+            raise Unusable(f"has format version {version}, which needs a newer ardepth")
     try:
-        frame = load_frame(path)
-        with np.load(path) as arrays:
-            sparse, version = arrays.get("sparse"), int(arrays.get("format_version", 1))
-    except (KeyError, TypeError, ValueError, EOFError, BadZipFile) as error:
-        raise ValueError(f"{path}: not an .npz frame with an array named depth") from error
-    if version > FORMAT_VERSION:
-        raise ValueError(f"{path}: has format version {version}, which needs a newer ardepth")
-    truth = frame.depth if frame.depth.any() else None
-    subject = from_arrays(
-        frame.priors, sparse, truth, rgb=frame.rgb, intrinsics=frame.intrinsics, name=frame.name
-    )
+        priors = {}
+        for key, values in arrays.items():
+            if parsed := parse_prior_name(key):
+                if parsed[0] in priors:
+                    raise ValueError(f"has two priors named {parsed[0]}")
+                priors[parsed[0]] = Prior(values, parsed[1])
+            elif key in ("depth", "sparse") and values.dtype.kind != "f":
+                raise ValueError(f"its `{key}` holds {values.dtype}, not floating-point metres")
+        truth = arrays["depth"] if np.any(arrays.get("depth", 0) > 0) else None
+        if not priors or (truth is None and "sparse" not in arrays):
+            raise ValueError("needs `depth` or `sparse`, and a prior such as `depth_prior_<name>`")
+        subject = from_arrays(
+            priors,
+            arrays.get("sparse"),
+            truth,
+            rgb=arrays.get("rgb"),
+            intrinsics=arrays.get("K"),
+            keep_zeros=bool(arrays.get("keep_zeros")),
+            name=f"{path.resolve().parent.name}/{path.stem}",
+        )
+    except ValueError as error:
+        raise FileError(path, error) from None
     return dataclasses.replace(subject, source=(f"--frame={path.resolve()}",))
 
 
 def to_file(subject: Subject, path: Path) -> Subject:
     """Writes what `from_file` reads, and returns the subject with that file as its source."""
-    frame = subject.frame
-    arrays = {"depth": frame.depth, "K": frame.intrinsics, "rgb": frame.rgb}
-    arrays["sparse"] = subject.sparse
-    for name, (values, kind) in frame.priors.items():
+    truth = np.zeros_like(subject.depth) if subject.truth is None else subject.truth
+    arrays: dict = {"depth": truth, "sparse": subject.sparse, "K": subject.intrinsics}
+    arrays |= {"rgb": subject.rgb, "keep_zeros": subject.keep_zeros or None}
+    for name, (values, kind) in subject.priors.items():
         if kind == "auto":  # the file names each prior's kind
-            fit = fit_response(values, frame.depth if subject.sparse is None else subject.sparse)
-            kind = "disparity" if fit.inverted else "depth"
+            depth = truth if subject.sparse is None else subject.sparse
+            both = (depth > 0) & np.isfinite(values) & (values != 0)
+            kind = "disparity" if kendalltau(values[both], depth[both]).statistic < 0 else "depth"
         arrays[f"{kind}_prior_{name}"] = values
-    present: dict = {key: array for key, array in arrays.items() if array is not None}
+    present = {key: array for key, array in arrays.items() if array is not None}
     with atomic_write(path) as temporary:
         np.savez_compressed(temporary, **present, **file_versions())
     return dataclasses.replace(subject, source=(f"--frame={path.resolve()}",))

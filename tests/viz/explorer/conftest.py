@@ -1,6 +1,7 @@
 import pytest
 
 from ardepth.viz.explorer import Explorer, Settings
+from ardepth.viz.explorer.session import Session
 from ardepth.viz.explorer.subject import from_scene
 
 
@@ -11,6 +12,15 @@ def room():
 
 @pytest.fixture
 def explorer(room, tmp_path):
-    explorer = Explorer(room, Settings(), tmp_path)
-    explorer.figure.canvas.draw()
-    return explorer
+    return Explorer(room, Settings(), tmp_path)
+
+
+@pytest.fixture
+def session(explorer):
+    return Session(explorer)
+
+
+@pytest.fixture
+def at():
+    """A point of a panel's data, as fractions of the figure from its lower left."""
+    return lambda ax, *point: (ax.transData - ax.figure.transFigure).transform(point).tolist()

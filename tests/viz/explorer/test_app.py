@@ -5,7 +5,6 @@ import jax
 import numpy as np
 import pytest
 import typer
-from matplotlib.backend_bases import KeyEvent, MouseButton, MouseEvent
 from matplotlib.figure import Figure
 from PIL import Image
 from typer.testing import CliRunner
@@ -14,41 +13,21 @@ import ardepth
 from ardepth.api import Method
 from ardepth.cli.explore import explore as command
 from ardepth.evaluation.metrics import absrel, nmed
-from ardepth.evaluation.patterns import observe
+from ardepth.evaluation.patterns import PATTERNS, observe
 from ardepth.priors import Prior
-from ardepth.viz.explorer.readout import summary
+from ardepth.viz.explorer import Explorer, Settings, words
+from ardepth.viz.explorer.session import Session
+from ardepth.viz.explorer.settings import View
 from ardepth.viz.explorer.study import rehearse
 from ardepth.viz.explorer.subject import from_arrays, from_file, to_file
 
 
-def mouse(place, *points, release=True):
-    """Presses at the first point and drags through the others, in `data` or `area` coordinates."""
-    canvas, transform = place
-    events = [("button_press_event", points[0]), *(("motion_notify_event", p) for p in points[1:])]
-    for name, point in events + [("button_release_event", points[-1])] * release:
-        event = MouseEvent(name, canvas, *transform.transform(point), MouseButton.LEFT)
-        canvas.callbacks.process(name, event)
+def pick(session, name, value):
+    session.on_pick(name, session.state()["controls"][name]["stops"].index(value))
 
 
-def data(ax):
-    return ax.figure.canvas, ax.transData
-
-
-def area(ax):
-    return ax.figure.canvas, ax.transAxes
-
-
-def press(explorer, button):
-    mouse(area(explorer.controls.buttons[button].ax), (0.5, 0.5))
-
-
-def pick(explorer, field, name):
-    radio = explorer.controls.choices[field]
-    (label,) = (label for label in radio.labels if label.get_text() == name)
-    mouse(area(radio.ax), np.add(label.get_position(), (0.05, 0)))
-
-
-def pixels(explorer):
+def draw(explorer):
+    explorer.figure.canvas.draw()
     return np.array(explorer.figure.canvas.buffer_rgba()).astype(int)
 
 
@@ -60,112 +39,180 @@ def invoke(*words):
 
 @pytest.fixture
 def arrays(room):
-    truth = room.frame.depth
-    return room.frame.priors["warped"].values, observe(truth, "random500").sparse, truth
+    return room.priors["warped"].values, observe(room.truth, "random500").sparse, room.truth
 
 
-def test_the_stages_are_the_librarys_methods(explorer, room):
-    truth, prior = room.frame.depth, room.frame.priors["log-like"].values
+def test_the_stages_are_the_librarys_methods(explorer, session, room):
+    truth, prior = room.truth, room.priors["log-like"].values
     sparse, scored = observe(truth, "central")
-    pick(explorer, "use_prior", "log-like")
-    pick(explorer, "pattern", "central")
-    press(explorer, "Fit λ")
+    pick(session, "use_prior", "log-like")
+    pick(session, "pattern", "central")
+    assert "λ held at 1.00 · a grid with none in the centre" in session.state()["caption"]
     for stage in get_args(Method):
-        pick(explorer, "stage", stage)
-        depth = ardepth.complete(prior, sparse, method=stage, prior_kind="depth").depth
-        np.testing.assert_allclose(explorer.outcome.depth, depth, rtol=2e-3)
+        pick(session, "stage", stage)
+        out = ardepth.complete(prior, sparse, method=stage, prior_kind="depth", rgb=room.rgb)
+        np.testing.assert_allclose(explorer.outcome.depth, out.depth, rtol=2e-3)
+        assert explorer.outcome.lam == pytest.approx(float(out.response.lam), abs=0.01)
         scores = explorer.outcome.scores
-        assert scores.absrel == pytest.approx(absrel(depth, truth, scored), rel=0.01)
-        assert scores.nmed == pytest.approx(nmed(depth, truth, scored, room.frame.intrinsics), 0.01)
-        assert ("response of its own" in explorer.readout.hint.get_text()) == (stage == "default")
+        assert scores.absrel == pytest.approx(absrel(out.depth, truth, scored), rel=0.01)
+        assert scores.nmed == pytest.approx(nmed(out.depth, truth, scored, room.intrinsics), 0.01)
+        depth = explorer.set(view="compare").compared[stage].depth
+        np.testing.assert_allclose(depth, out.depth, rtol=2e-3)
+        explorer.set(view="overview")
+    assert set(PATTERNS) < set(words.PATTERNS)
 
 
-def test_a_control_that_is_idle_in_a_stage_switches_to_the_papers(explorer):
-    before = explorer.set(pattern="outer", stage="paper").scores.absrel
+def test_a_control_that_is_idle_in_a_stage_switches_to_the_papers(explorer, session):
+    before = explorer.set(pattern="outer", stage="paper").depth
     explorer.set(stage="response")
-    mouse(data(explorer.controls.sliders["data_weight"].ax), (0, 0.5))
-    assert explorer.outcome.settings.stage == "paper" and explorer.outcome.scores.absrel > before
-    explorer.set(stage="default")
-    KeyEvent("key_press_event", explorer.figure.canvas, "left")._process()
-    assert (explorer.outcome.settings.stage, explorer.outcome.settings.lam) == ("paper", 0.9)
+    pick(session, "data_weight", 1.0)
+    assert explorer.outcome.settings.stage == "paper" and (explorer.outcome.depth != before).any()
+    assert explorer.set(view="uncertainty").settings.stage == "default"
+    pick(session, "lam", -1)
+    assert "the paper's method, λ held at −1.00" in session.state()["caption"]
 
 
 @pytest.mark.parametrize("stage", ["paper", "default"])
-def test_dragging_compiles_nothing_and_keeps_the_colour_scales(explorer, stage):
-    rehearse(explorer.outcome)
-    explorer.set(stage=stage)
-    images = [image for ax in explorer.pictures.axes for image in ax.images]
-    scales, events, errors = [image.get_clim() for image in images], [], set()
+def test_dragging_compiles_nothing_and_keeps_the_colour_scales(explorer, session, room, stage):
+    def scales():
+        return [image.get_clim() for ax in explorer.figure.pictures for image in ax.images]
 
     def listener(event, duration_secs, **_):
         events.append(event)
 
+    rehearse(room, Settings())
+    explorer.set(stage=stage)
+    draw(explorer)
+    before, events, errors = scales(), [], set()
     jax.monitoring.register_event_duration_secs_listener(listener)
     try:
-        for slider in reversed(explorer.controls.sliders.values()):  # λ, the last, leaves the stage
-            mouse(area(slider.ax), (0.3, 0.5), (0.8, 0.5))
+        for name in ("laplacian_weight", "data_weight", "noise", "anchors", "lam"):
+            assert "figure" in session.reply([["pick", name, 15]])
             errors.add(explorer.outcome.scores.absrel)
         assert not [event for event in events if "compile" in event]
         jax.jit(lambda x: x + 1)(1)
         assert events, "the listener hears a compilation"
     finally:
         jax.monitoring.unregister_event_duration_listener(listener)
-    assert len(errors) == 5 and scales == [image.get_clim() for image in images]
+    assert len(errors) == 5 and scales() == before
 
 
-def test_redrawing_what_moves_gives_the_picture_of_a_full_draw(explorer):
-    def differing():
-        canvas, quick = explorer.figure.canvas, pixels(explorer)
+def test_redrawing_what_moves_gives_the_picture_of_a_full_draw(explorer, session):
+    first, canvas = draw(explorer), explorer.figure.canvas
+    for name, index in (("lam", 40), ("anchors", 20)):
+        session.on_pick(name, index)
+        quick = draw(explorer)
+        canvas.get_renderer().clear()
         Figure.draw(explorer.figure, canvas.get_renderer())
-        return np.mean(np.abs(pixels(explorer) - quick) > 100)
-
-    first = pixels(explorer)
-    mouse(data(explorer.controls.sliders["lam"].ax), (1, 0.5), (-2, 0.5))
-    assert np.mean(pixels(explorer) != first) > 0.05 and differing() < 1e-4
-    pick(explorer, "stage", "paper")
-    assert differing() < 1e-4
-    mouse(area(explorer.controls.sliders["anchors"].ax), (0.9, 0.5), (0.6, 0.5), release=False)
-    assert explorer.outcome.trial.pixels.size < 40 and differing() < 1e-4
+        assert np.mean(quick != first) > 0.05
+        assert np.mean(np.abs(np.asarray(canvas.buffer_rgba()) - quick) > 100) < 1e-4
+    assert session.state()["outdated"] and not session.reply([["rest"]])["outdated"]
 
 
-def test_fewer_anchors_are_a_subset_and_noise_has_the_chosen_size(explorer, room):
-    many = explorer.set(pattern="random500").trial.sparse
-    few = explorer.set(anchors=300, noise=0.05).trial.sparse
+@pytest.mark.parametrize("view", get_args(View)[1:])
+def test_the_readout_gives_the_values_under_the_pointer(explorer, session, room, at, view):
+    outcome = explorer.set(view=view, stage="default", pattern="random20", zoom=(64, 48, 1.2))
+    draw(explorer)
+    row, column = next(p for p in np.argwhere(outcome.trial.sparse) if all(abs(p - (48, 64)) < 35))
+    prior, truth = room.priors["warped"].values, room.truth[row, column]
+    out = ardepth.complete(prior, outcome.trial.sparse, prior_kind="depth", rgb=room.rgb)
+    sigma = ardepth.uncertainty(out, outcome.trial.sparse).sigma[row, column]
+    for ax, picture in explorer.figure.pictures.items():
+        state = session.reply([["move", *at(ax, column, row)]])
+        assert state["readout"].startswith(
+            f"column {column}, row {row} · prior {prior[row, column]:.4g} · "
+            f"measurement {truth:.3f} m · truth {truth:.3f} m"
+        )
+        assert f" {out.depth[row, column]:.3f} m, error " in state["readout"]
+        assert state["readout"].endswith(f"σ {100 * sigma:.1f}%")
+        assert state["help"].startswith(words.HELP[picture.name])
+
+
+def test_the_plots_agree_with_the_scores_and_keep_their_points_in_view(explorer):
+    outcome = explorer.set(pattern="cutoff", lam=None)
+    draw(explorer)
+    (star,) = (line for line in explorer.figure.plots.sweep.lines if line.get_label() == "fitted")
+    assert star.get_xydata()[0] == pytest.approx([outcome.lam, outcome.scores.absrel])
+    predicted = explorer.set(lam=-10).dots("predicted")[1]
+    draw(explorer)
+    left, right = explorer.figure.plots.agreement.get_xlim()
+    assert np.mean((left <= predicted) & (predicted <= right)) > 0.99
+    assert np.mean(predicted < outcome.dots("predicted")[2].min()) > 0.1, "far from the identity"
+
+
+def test_fewer_anchors_are_a_subset_and_reset_restores_the_first_view(room):
+    first = Settings(pattern="random500", anchors=300, noise=0.05)
+    explorer = Explorer(room, first)
+    session, few = Session(explorer), explorer.outcome.trial.sparse
+    many = explorer.set(anchors=None, noise=0, lam=2, stage="paper").trial.sparse
     assert np.count_nonzero(few) == 300 and (many[few > 0] > 0).all()
     assert np.std(few[few > 0] / many[few > 0]) == pytest.approx(0.05, rel=0.15)
-    press(explorer, "Reset")
-    assert np.array_equal(explorer.outcome.trial.sparse, many)
+    session.on_button("reset")
+    assert explorer.outcome.settings == first
 
 
-def test_a_box_on_a_scatter_plot_lights_up_its_pixels(explorer, room):
-    ax = explorer.plots.agreement
-    mouse(data(ax), (ax.get_xlim()[0] + 0.1, 4), (8, 5))
+def test_a_box_on_a_scatter_plot_lights_up_its_pixels(explorer, session, room, at):
+    draw(explorer)
+    ax = explorer.figure.plots.agreement
+    session.reply(
+        [["press", *at(ax, ax.get_xlim()[0] + 0.1, 4), False], ["release", *at(ax, 8, 5)]]
+    )
     depths, measured = (
-        room.frame.depth.flat[explorer.selected],
-        explorer.outcome.trial.case.measured,
+        room.truth.flat[explorer.outcome.selected],
+        explorer.outcome.dots("predicted")[2],
     )
     assert depths.min() > 3.9 and depths.max() < 5.1
     assert depths.size >= np.sum((measured > 4.1) & (measured < 4.9)) > 100
-    for ax in explorer.pictures.axes:
-        columns, rows = ax.lines[-1 if ax is not explorer.pictures.axes[0] else -2].get_data()
-        assert np.array_equal(room.frame.depth[rows, columns], depths)
-    mouse(area(explorer.plots.agreement), (0.9, 0.1))
-    assert explorer.selected.size == 0
+    for map_ax in explorer.figure.pictures:
+        columns, rows = map_ax.lines[0].get_data()
+        assert np.array_equal(room.truth[rows, columns], depths)
+    session.reply([["press", *at(ax, 8, 4), False], ["release", *at(ax, 8, 4)]])
+    assert explorer.outcome.selected.size == 0
 
 
-def test_a_wait_for_the_compiler_is_announced_first(explorer, monkeypatch):
-    notes, tell = [], explorer.readout.tell
-    monkeypatch.setattr(explorer.readout, "tell", lambda note: (notes.append(note), tell(note)))
-    for stage in ("paper", "response", "paper"):
-        pick(explorer, "stage", stage)
-    assert ["compiles" in note for note in notes] == [True] + [False] * (len(notes) - 1)
+def test_a_failed_action_is_a_note_and_the_next_one_works(explorer, session, at, monkeypatch):
+    draw(explorer)
+    before, ax = explorer.outcome, next(iter(explorer.figure.pictures))
+    state = session.reply([["press", *at(ax, 0, 0), False], ["release", *at(ax, 500, 500)]])
+    assert explorer.outcome is before and state["note"] == "Not done: no measurement is left"
+    monkeypatch.setattr(explorer, "save", lambda path: 1 / 0)
+    assert "ZeroDivisionError" in session.reply([["button", "save"]])["note"]
+    state = session.reply([["button", "fit"]])
+    assert "λ fitted" in state["caption"] and not state["note"]
 
 
-def test_removing_every_anchor_is_refused_in_words(explorer):
-    before = explorer.outcome
-    mouse(area(explorer.pictures.axes[0]), (0.01, 0.01), (0.99, 0.99))
-    assert explorer.outcome is before
-    assert explorer.readout.note.get_text() == "Not changed: no anchor is left"
+def test_a_fit_at_the_limit_of_lam_and_a_trend_of_one_bin_say_so(arrays):
+    prior, sparse, truth = arrays
+    saturated = (sparse > 0) * (prior**-20.0 + 1) ** (-1 / 20)  # straight at λ = −20
+    outcome = ardepth.explore(prior, saturated, lam=None, display="none").outcome
+    assert "ended at the limit of λ" in words.warning(outcome)
+    few = observe(truth, "random100").sparse
+    outcome = ardepth.explore(prior, few, lam=None, display="none").outcome
+    assert np.isnan(outcome.scores.trend_error)
+
+
+def test_a_prior_that_is_not_positive_is_the_defaults_to_use(arrays, tmp_path):
+    prior, sparse, truth = arrays
+    explorer = ardepth.explore(prior - 5, sparse, truth=truth, display="none")
+    expected = ardepth.complete(prior - 5, sparse).depth
+    np.testing.assert_allclose(explorer.outcome.depth, expected, rtol=2e-3)
+    explorer.save(tmp_path / "view.svg")
+    assert from_file(tmp_path / "view.svg.npz").priors["prior"].kind == "depth"
+    with pytest.raises(ValueError, match="needs a positive prior"):
+        explorer.set(stage="paper")
+    explorer = ardepth.explore(prior - np.median(prior), sparse, truth=truth, display="none")
+    assert "50% of the prior is not positive" in words.warning(explorer.outcome)
+    assert explorer.set(stage="default").trial.pixels.size >= 499
+
+
+@pytest.mark.parametrize("key", ["sparse", "depth"])
+def test_a_files_measurements_alone_give_held_out_scores(arrays, tmp_path, key):
+    prior, sparse, _ = arrays
+    np.savez(tmp_path / "a.npz", depth_prior_net=prior, **{key: sparse})
+    outcome = Explorer(from_file(tmp_path / "a.npz"), Settings(pattern="measured")).outcome
+    held = (sparse > 0) & (outcome.trial.sparse == 0)
+    assert held.sum() == 100 and outcome.scores.trend_error > 1
+    assert outcome.scores.absrel == pytest.approx(absrel(outcome.depth, sparse, held))
 
 
 def test_without_truth_it_scores_anchors_that_the_fit_never_saw(arrays):
@@ -176,7 +223,7 @@ def test_without_truth_it_scores_anchors_that_the_fit_never_saw(arrays):
     assert held.sum() == 100 and np.isnan(outcome.scores.nmed)
     assert outcome.scores.absrel == pytest.approx(absrel(outcome.depth, sparse, held))
     assert outcome.scores.absrel > 1e-3
-    assert "no ground truth: scored on 100 held-out anchors" in explorer.readout.caption.get_text()
+    assert "no ground truth: scored on 100 held-out measurements" in words.caption(outcome)
 
 
 def test_a_coarse_grid_becomes_points_at_its_cells_centres(arrays):
@@ -194,20 +241,21 @@ def test_a_saved_command_reproduces_the_view_of_arrays(arrays, tmp_path):
         {"other": prior**2, name: prior}, sparse, truth=truth, prior_kind="depth",
         display="none", output=folder, use_prior=name, lam=None, stage="paper", anchors=200,
         noise=0.02, data_weight=1e-4, laplacian_weight=0.1, remove=[(5, 6, 50, 60)], seed=3,
+        zoom=(40, 30, 1.5), select=("prior", 0, 1, 2, 3),
     )  # fmt: skip
-    press(explorer, "Save")
-    press(explorer, "Save")
+    state = Session(explorer).reply([["button", "save"]] * 2)
+    assert all(part in state["caption"] for part in (" of 500 kept", "2% noise", "pixels selected"))
     assert (folder / "explorer-2.png").exists()
-    words = shlex.split((folder / "explorer-1.png.txt").read_text())
-    assert words[:2] == ["ardepth", "explore"]
-    printed = invoke(*words[2:], "--save", tmp_path / "again.png")
-    assert summary(explorer.outcome) in printed
+    saved = shlex.split((folder / "explorer-1.png.txt").read_text())
+    assert saved[:2] == ["ardepth", "explore"]
+    printed = invoke(*saved[2:], "--save", tmp_path / "again.png")
+    assert words.summary(explorer.outcome) in printed
     with (
         Image.open(tmp_path / "again.png") as again,
         Image.open(folder / "explorer-1.png") as first,
     ):
         # Only the caption differs, by the file's name.
-        assert np.array_equal(np.asarray(again)[100:, :1500], np.asarray(first)[100:, :1500])
+        assert np.array_equal(np.asarray(again)[-880:, :1500], np.asarray(first)[-880:, :1500])
 
 
 def test_the_command_takes_the_inputs_of_complete(arrays, tmp_path, monkeypatch):
@@ -240,6 +288,9 @@ def test_the_command_takes_the_inputs_of_complete(arrays, tmp_path, monkeypatch)
         ("--anchors=0", "anchors must be"),
         ("--remove=1,2,3", "--remove takes whole numbers"),
         ("--remove=9,9,3,3", "left, top, right, bottom"),
+        ("--zoom=1,2,0", "zoom is a column"),
+        ("--select=prior,1,2,x,4", "select is prior or predicted"),
+        ("--frame=nope.npz", "nope.npz: no such file"),
         ("--size=0x9", "at least 16 pixels"),
         ("--size=96x128 --pattern=spiral", "pattern must be one of"),
         ("--size=96x128 --use-prior=none", "use_prior must be one of"),
@@ -282,7 +333,7 @@ def test_saved_arrays_state_their_version_and_version_1_opens(tmp_path):
     with np.load(path) as saved:
         assert saved["format_version"] == 2 and str(saved["ardepth_version"])[0].isdigit()
         assert all((saved[name] == values).all() for name, values in first.items())
-    assert from_file(path).frame.priors["prior"].kind == "disparity"
+    assert from_file(path).priors["prior"].kind == "disparity"
     np.savez(path, **first, format_version=3)
     with pytest.raises(ValueError, match="a.npz: .* newer ardepth"):
         from_file(path)
@@ -291,4 +342,4 @@ def test_saved_arrays_state_their_version_and_version_1_opens(tmp_path):
 def test_a_models_prior_can_be_explored():
     depth = np.linspace(1, 3, 12).reshape(3, 4)
     subject = from_arrays({"model": Prior(1 / depth, "disparity")}, depth, None)
-    assert subject.frame.priors["model"].kind == "disparity"
+    assert subject.priors["model"].kind == "disparity"
