@@ -88,6 +88,8 @@ def depth_anything_graphs(checkout: Path, rgb: np.ndarray, out: Path) -> Iterato
             return self.inner(image).predicted_depth
 
     network = Network().eval()
+    # Its head takes int() of the output's size, which would fix that size in the export.
+    vars(sys.modules[DepthAnythingForDepthEstimation.__module__])["int"] = lambda side: side
     for module in network.modules():  # at its own initial scale, the signal dies out
         if isinstance(module, torch.nn.Conv2d):
             module.reset_parameters()
