@@ -1,7 +1,7 @@
 // The explorer in a web page or a notebook: the browser's own controls around the figure.
 // `model` carries lists of actions to `Session.reply` in session.py, and its replies back.
 const WORKING = "Working… The first use of a stage compiles it.";
-const MARKS = { "-10": "−10", "-5": "−5", "-2": "−2", "-1": "−1 disparity", 0: "0 log", 1: "1 depth", 2: "2", 5: "5", 10: "10" };
+const MARKS = { "-10": "−10", "-3": "−3", "-1": "−1 disparity", 0: "0 log", 1: "1 depth", 3: "3", 10: "10" };
 
 function add(parent, tag, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));

@@ -23,6 +23,7 @@ from ardepth.viz.explorer.pictures import window
 from ardepth.viz.explorer.settings import MAX_ZOOM, STAGES_OF_VIEW
 
 SLIP = 0.05  # inches: a box with a shorter side is a click
+SMALLEST = (10, 4)  # inches
 ZOOM_STEP = 1.25
 LAM_KEYS = {"left": -0.1, "right": 0.1}
 PAN_KEYS = {"a": (-1, 0), "d": (1, 0), "w": (0, -1), "s": (0, 1)}
@@ -102,7 +103,9 @@ class Session:
         frame["figure"] = f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
 
     def on_size(self, width: float, height: float, pixel_ratio: float) -> None:
-        size = np.clip([width, height], (900, 400), 4000) / 100
+        """A figure too small for its labels is drawn larger, and the page shrinks it."""
+        size = np.clip([width, height], 200, 4000) / 100
+        size *= max(1, *(SMALLEST / size))
         self.board.set(dpi=100 * np.clip(pixel_ratio, 1, 2), size_inches=size)
         self.board.waiting, self._drag, self._drawn = False, None, ()
 

@@ -108,8 +108,9 @@ class TkWindow(Window):
         super().__init__(session)
 
     def add_text(self, place: str, help: str) -> Setter:
-        size: Any = {"width": 26, "wraplength": 200} if place == "side" else {}
-        label = self._pack(self._ttk.Label(self._places[place], **size), place, help)
+        wrap = {"side": 200, "top": 860}.get(place, 1080)  # in the smallest window
+        label = self._ttk.Label(self._places[place], wraplength=wrap, width=26 * (place == "side"))
+        self._pack(label, place, help)
         return lambda text: label.configure(text=text)
 
     def add_control(self, place: str, control: dict, act: Callable) -> tuple[Any, Setter]:

@@ -10,7 +10,8 @@ from ardepth.viz.explorer.window import QtWindow, TkWindow
 
 
 @pytest.fixture
-def screen(monkeypatch):
+def screen(module, monkeypatch):
+    pytest.importorskip(module, exc_type=ImportError)
     if not shutil.which("Xvfb"):
         pytest.skip("needs Xvfb on PATH")
     # Xlib ends a process whose screen goes away, so this one lasts until its last client has left.
@@ -71,8 +72,7 @@ class Qt:
 
 
 @pytest.mark.parametrize(("toolkit", "module"), [(Tk, "tkinter"), (Qt, "PySide6.QtWidgets")])
-def test_a_window_follows_its_controls(toolkit, module, screen, explorer, session, at, monkeypatch):
-    pytest.importorskip(module, exc_type=ImportError)
+def test_a_window_follows_its_controls(toolkit, screen, explorer, session, at, monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     user = toolkit(session)
     try:
