@@ -89,9 +89,8 @@ class FolderCapture(Capture):
 
     def list_names(self, field: str) -> list[str]:
         """The names of the frames that this field's files stand for."""
-        names = [
-            *{file.stem: 0 for file in Listing(getattr(self.sources, field), OWN[field]).files}
-        ]
+        [listing] = self._list(field, []).values()
+        names = [*dict.fromkeys(file.stem for file in listing.files)]
         self.numberings.append((len(names), {name: i for i, name in enumerate(names)}))
         return names
 
@@ -153,7 +152,7 @@ class FolderCapture(Capture):
     def _list(self, field: str, names: list[str]) -> dict[Path, Listing]:
         """A field's files by sub-folder, or nothing if one file serves all frames."""
         source = getattr(self.sources, field)
-        if not source or (Path(source) / calibration.KITTI_RAW[0]).exists():
+        if not source or (field not in OWN and (Path(source) / calibration.KITTI_RAW[0]).exists()):
             return {}
         if not is_many(source):
             if field in OWN:

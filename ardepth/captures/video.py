@@ -28,7 +28,7 @@ class VideoCapture(FolderCapture):
             )
         if is_many(sources.depth):
             names = self.list_names("depth")
-            self._numbers = self._number(names) if names else {}
+            self._numbers = self._number(names)
             if sources.every_photo:
                 self._add_unmeasured(timed=bool(times_of(names)))
         elif is_scan(sources.depth):
