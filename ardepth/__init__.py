@@ -3,9 +3,9 @@
 import importlib
 from typing import Any
 
-from ardepth.api import complete, fit_response, solve_residual
+from ardepth.api import complete, fit_response, solve_residual, uncertainty
 from ardepth.batch import complete_batch, complete_stream
-from ardepth.default.uncertainty import Uncertainty, uncertainty
+from ardepth.default.uncertainty import Uncertainty
 from ardepth.problem.status import Status
 from ardepth.response.family import gain, inverse_transform, log_gain, transform
 from ardepth.response.fitted import Response
@@ -19,7 +19,9 @@ __all__ = [
     "Uncertainty",
     "complete",
     "complete_batch",
+    "complete_files",
     "complete_stream",
+    "evaluate",
     "explore",
     "fit_response",
     "gain",
@@ -40,6 +42,8 @@ _ON_USE = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "torch":
+        return importlib.import_module("ardepth.torch")
     if name not in _ON_USE:
         raise AttributeError(f"module 'ardepth' has no attribute {name!r}")
     return getattr(importlib.import_module(_ON_USE[name]), name)

@@ -5,18 +5,20 @@ from typing import Literal
 import numpy as np
 from jax.typing import ArrayLike
 
-from ardepth.default.completion import default, default_data_weight
+from ardepth.default.completion import Options, default, default_data_weight
+from ardepth.default.uncertainty import Uncertainty, estimate
 from ardepth.paper.completion import PAPER_WEIGHT, correct, paper
 from ardepth.paper.response import LAM_LIMIT, fit_paper_response
 from ardepth.problem.checks import (
     as_maps,
+    as_measurements,
+    as_noise,
     as_real,
     as_scalar,
     check_choice,
-    check_same_view,
 )
 from ardepth.problem.prior import Orientation, PriorKind
-from ardepth.problem.status import raising
+from ardepth.problem.status import raise_on_failure, raising
 from ardepth.response.fitted import Response
 from ardepth.response.results import Completion, Solution
 
@@ -31,9 +33,8 @@ def complete(
     method: Method = "default",
     prior_kind: PriorKind = "auto",
     valid: ArrayLike | None = None,
-    rgb: ArrayLike | None = None,
     keep_zeros: bool = False,
-    anchor_noise: ArrayLike | None = None,
+    anchor_noise: ArrayLike | Literal["auto"] | None = None,
     data_weight: ArrayLike | None = None,
     laplacian_weight: ArrayLike = PAPER_WEIGHT,
 ) -> Completion:
@@ -41,15 +42,17 @@ def complete(
 
     Args:
         prior: (H, W) relative depth, disparity or log depth. Non-finite values mean no prediction,
-            and so do exact zeros of a depth or disparity. The paper's method also drops negatives.
+            and so do exact zeros of a depth or disparity, unless the scene runs on into them. The
+            paper's method drops all zeros and negatives.
         sparse: measurements in any unit; zero, negative and non-finite values mean none. Either
             (H, W), or a coarser grid over the same view whose cells are means over their pixels.
         method: "default", or "paper" for arXiv:2609.36168 unchanged.
-        prior_kind: what the prior holds; "auto" tells depth from disparity by the anchors.
+        prior_kind: what the prior holds; "auto" tells depth from disparity by the measurements.
+            A "metric" prior is already in their units, and needs none under the default method.
         valid: (H, W) mask of the pixels to keep.
-        rgb: the (H, W, 3) photo. Only its shape is checked: colour gains under 2%.
-        keep_zeros: zeros of the prior are predictions, as in a map normalised to [0, 1].
-        anchor_noise: the sensor's relative standard deviation, such as 0.01. Measurements are then
+        keep_zeros: zeros of the prior are always predictions, as in a map normalised to [0, 1].
+        anchor_noise: the sensor's relative standard deviation, such as 0.01: a number, a map of
+            `sparse`'s shape, or "auto" to estimate it. Where it is above zero, measurements are
             smoothed instead of returned exactly.
         data_weight: the Dirichlet solve's correction fades over about 1/√data_weight pixels. By
             default the method chooses it.
@@ -62,21 +65,30 @@ def complete(
     check_choice("method", method, Method)
     orientation = Orientation.of(prior_kind)
     prior, valid = as_maps(valid, prior=prior)
-    sparse = as_real("sparse", sparse, np.float32)
-    check_same_view(np.shape(prior), np.shape(sparse))
-    if rgb is not None and np.shape(rgb) != (*np.shape(prior), 3):
-        raise ValueError(f"rgb must have shape {(*np.shape(prior), 3)}, not {np.shape(rgb)}")
+    sparse = as_measurements(sparse, np.shape(prior))
     if data_weight is None:
         by_size = default_data_weight(np.shape(prior))
         data_weight = PAPER_WEIGHT if method == "paper" else by_size
     weights = as_scalar("data_weight", data_weight), as_scalar("laplacian_weight", laplacian_weight)
-    shared = prior, sparse, valid, weights
     if method == "default":
-        noise = as_scalar("anchor_noise", 0 if anchor_noise is None else anchor_noise, high=1)
-        return default(*shared, orientation, noise, bool(keep_zeros))
+        noise, smooth = as_noise(anchor_noise, sparse)
+        options = Options(orientation, np.bool_(keep_zeros), noise, np.bool_(smooth), weights)
+        return default(prior, sparse, valid, options)
     if keep_zeros or anchor_noise is not None:
         raise ValueError("keep_zeros and anchor_noise need the default method, not the paper's")
-    return paper(*shared, orientation)
+    return paper(prior, sparse, valid, weights, orientation)
+
+
+def uncertainty(out: Completion, sparse: ArrayLike) -> Uncertainty:
+    """Estimates the error of `out = complete(prior, sparse)`. It works under `jit` and `vmap`.
+
+    depth · exp(±1.645 sigma) is a 90% interval. It is calibrated for the default method only.
+    """
+    measured = as_real("sparse", sparse, np.float32)
+    if measured.shape != out.rejected.shape:
+        raise ValueError(f"sparse is {measured.shape}, but `out` came from {out.rejected.shape}")
+    raise_on_failure(out.status)
+    return estimate(out, measured)
 
 
 @raising

@@ -18,13 +18,12 @@ from ardepth.runtime.compiled import LOADED
 
 CHUNK_PIXELS = 40_000_000  # an accelerator holds at most this many at once: a few GB
 attempt = inspect.unwrap(complete)  # leaves a failure in the status, and does not wait for it
-_STATIC_OPTIONS = ("method", "prior_kind", "keep_zeros")
 
 
 def complete_stream(frames: Iterable[Mapping[str, Any]], **options: Any) -> Iterator[Completion]:
     """Yields `complete(**options, **frame)` for each frame, in order, reading only a little ahead.
 
-    Frames may differ in size; each new size compiles once. They go to the local devices in turn. A
+    Frames may differ in size; each new size compiles. They go to the local devices in turn. A
     frame that fails is yielded with `ok` False, not raised. Bad arguments raise in their turn.
     """
     devices = jax.local_devices()
@@ -46,17 +45,25 @@ def complete_batch(
     sparses: ArrayLike,
     *,
     valid: ArrayLike | None = None,
-    rgb: ArrayLike | None = None,
+    anchor_noise: Any = None,
     **options: Any,
 ) -> Completion:
     """`complete` on (N, H, W) stacks; every field of the result gains that first axis.
+
+    Stacks may also be (N, 1, H, W), and the maps of the result then are too.
 
     The work is cut into chunks, so that device memory does not grow with N, and each chunk is
     sharded over the local devices. The results are NumPy arrays. A frame that fails has `ok` False
     and no valid pixel. Inside your own `jit` or `grad`, use `jax.vmap(complete)` instead.
     """
-    given = {"prior": priors, "sparse": sparses, "valid": valid, "rgb": rgb}
+    given: dict[str, Any] = {"prior": priors, "sparse": sparses, "valid": valid}
+    if np.ndim(anchor_noise):
+        given["anchor_noise"] = anchor_noise
+    else:
+        options["anchor_noise"] = anchor_noise
     stacks = {name: np.asanyarray(stack) for name, stack in given.items() if stack is not None}
+    channel = stacks["prior"].ndim == 4
+    stacks = {k: s[:, 0] if s.ndim == 4 and s.shape[1] == 1 else s for k, s in stacks.items()}
     count = len(stacks["prior"]) if stacks["prior"].ndim == 3 else 0
     if not count or any(stack.shape[:1] != (count,) for stack in stacks.values()):
         shapes = ", ".join(f"{name} is {stack.shape}" for name, stack in stacks.items())
@@ -78,15 +85,16 @@ def complete_batch(
             whole[start : start + len(piece)] = piece[: count - start]
         start += len(part.status)
     assert result is not None
-    return result
+    return jax.tree.map(lambda a: a[:, None] if channel and a.ndim == 3 else a, result)
 
 
 def _sharded(stacks: dict[str, np.ndarray], options: dict[str, Any]) -> Iterator[Completion]:
     """Results chunk by chunk, each computed while the one before is fetched."""
     # Traces one frame, for the checks on shapes and on options that are still concrete here.
     jax.eval_shape(lambda: attempt(**{k: stack[0] for k, stack in stacks.items()}, **options))
-    static = tuple((name, options[name]) for name in _STATIC_OPTIONS if name in options)
-    weights = {name: value for name, value in options.items() if name not in _STATIC_OPTIONS}
+    fixed = {name for name, value in options.items() if isinstance(value, str | bool | np.bool_)}
+    static = tuple((name, options[name]) for name in sorted(fixed))
+    weights = {name: value for name, value in options.items() if name not in fixed}
 
     count, devices = len(stacks["prior"]), jax.local_device_count()
     fitting = 1 if jax.default_backend() == "cpu" else CHUNK_PIXELS // stacks["prior"][0].size
@@ -100,7 +108,6 @@ def _sharded(stacks: dict[str, np.ndarray], options: dict[str, Any]) -> Iterator
         chunk = {
             name: as_real(name, stack[index], np.bool_ if name == "valid" else np.float32)
             for name, stack in stacks.items()
-            if name != "rgb"
         }
         current = run(jax.device_put(chunk, sharding), weights)
         if previous is not None:
@@ -109,7 +116,7 @@ def _sharded(stacks: dict[str, np.ndarray], options: dict[str, Any]) -> Iterator
     yield jax.device_get(previous)
 
 
-@lru_cache(LOADED)
+@lru_cache(LOADED // 3)  # each holds a whole method
 def _compiled(static: tuple[tuple[str, Any], ...], shapes: tuple) -> tuple[Callable, NamedSharding]:
     """One program for each of `shapes`, so that old ones unload as in `compiled`."""
     devices, frames = jax.local_devices(), PartitionSpec("frames")

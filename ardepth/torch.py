@@ -38,8 +38,7 @@ def complete(prior: Tensor, sparse: Tensor, **options: Any) -> Result:
     Args:
         prior: (..., H, W).
         sparse: (..., H, W), or a coarser grid with the same leading axes.
-        **options: as for `ardepth.complete`. A map such as `valid` has those leading axes or none,
-            and `rgb` has its channels first, as in (B, 3, H, W).
+        **options: as for `ardepth.complete`. A map such as `valid` has those leading axes or none.
     """
     prior, sparse = torch.as_tensor(prior), torch.as_tensor(sparse)
     leading = prior.shape[:-2]
@@ -65,14 +64,14 @@ def _frames(name: str, tensor: Tensor, leading: Any) -> tuple[Tensor, ...]:
     """An argument's value for each frame. PyTorch carries gradients through these conversions."""
     if tensor.is_complex():
         raise ValueError(f"{name} must hold real numbers, not {tensor.dtype}")
-    if tensor.dtype not in (torch.bool, torch.uint8) or name in ("prior", "sparse"):
+    if tensor.dtype != torch.bool or name in ("prior", "sparse"):
         tensor = tensor.float()
-    own = tensor.shape[-3:] if name == "rgb" else tensor.shape[-2:]
+    own = tensor.shape[-2:]
     frames = tensor.reshape(-1, *own)
     if len(frames) not in (1, leading.numel()):
         raise ValueError(f"{name} is {tuple(tensor.shape)}, but the frames are {tuple(leading)}")
     frames = frames.expand(leading.numel(), *own)
-    return (frames.movedim(1, -1) if name == "rgb" else frames).unbind()
+    return frames.unbind()
 
 
 class _Complete(torch.autograd.Function):

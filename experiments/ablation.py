@@ -2,46 +2,46 @@
 
 from functools import partial
 
-import jax
 import numpy as np
 import typer
 from jax import Array
 
-from ardepth.default import completion as methods
-from ardepth.default.constants import TUNED
+from ardepth import Completion
+from ardepth.default.completion import Options, default, default_data_weight
+from ardepth.default.constants import TUNED, Constants
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.patterns import MAIN_PATTERNS
 from ardepth.paper.completion import PAPER_WEIGHT
-from ardepth.problem.prior import Orientation
+from ardepth.problem.prior import Orientation, Prior
 from experiments import harness
 from experiments.accuracy import absrel_table, by_pattern
 
-HUGE = 1e4
 WITHOUT: dict[str, dict[str, float]] = {
     "nothing": {},
-    "adaptive λ": {"pull": 100},
-    "outlier removal": {"tolerance": HUGE},
-    "footprint means": {"footprint": 0},
-    "the stretch beyond a range": {"stretch": 0},
-    "kriging": {"noise": HUGE},
-    "its depth term": {"depth_length": HUGE},
-    "its slope and relief terms": {"tilt": 0, "relief": 0},
-    "its upright term": {"upright": 0},
-    "its noise at edges": {"edge_noise": 0},
-    "its reweighting": {"surprise": HUGE, "mistrust": 0},
-    "its preference for rims": {"rim": 0},
-    "local gain": {"offset_ridge": HUGE**2, "wide_ridge": HUGE**2, "narrow_ridge": HUGE**2},
-    "its wide pass": {"wide_window": 0},
-    "its weights at edges": {"edge_slope": HUGE},
+    "adaptive λ": {"lam_doubt": 1e-3},
+    "outlier removal": {"edge_share": 1e9, "agreement": 30},
+    "the allowance for a sensor's range": {"out_of_range": 1e4},
+    "windows in depth": {"depth_length": 1e4},
+    "broad relief": {"relief": 0},
+    "local relief": {"local_relief": 0},
+    "the upright term": {"upright": 0},
+    "heavy tails": {"mistrust": 0},
 }
 
 
+def options_for(k: Constants, prior: Prior) -> Options:
+    weights = np.float32(default_data_weight(prior.values.shape, k)), np.float32(PAPER_WEIGHT)
+    return Options(Orientation.of(prior.kind), np.False_, np.float32(0), np.False_, weights)
+
+
+def complete_with(k: Constants, prior: Prior, sparse: np.ndarray) -> Completion:
+    """`ardepth.complete` under other constants."""
+    valid, k = np.ones(prior.values.shape, bool), Constants(*map(float, k))
+    return default(prior.values, sparse, valid, options_for(k, prior), k)
+
+
 def predict(changes: dict[str, float], case: Case) -> Array:
-    prior, constants = case.prior.values, jax.tree.map(np.float32, TUNED._replace(**changes))
-    weights = np.float32(methods.default_data_weight(prior.shape)), np.float32(PAPER_WEIGHT)
-    maps = prior, case.sparse, np.ones(prior.shape, bool)
-    reading = Orientation.of(case.prior.kind)
-    return methods.default(*maps, weights, reading, np.float32(0), False, constants).depth
+    return complete_with(TUNED._replace(**changes), case.prior, case.sparse).depth
 
 
 def main(frames: harness.FramesOption = None, out: harness.OutOption = harness.RESULTS) -> None:

@@ -86,3 +86,10 @@ def test_the_traced_path_lowers_for_gpu_and_tpu(method, monkeypatch):
     assert "callback" not in re.sub(r"#loc.*", "", module) and not re.search(r"[x<]f64>", module)
     products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
     assert products and all("HIGHEST, HIGHEST" in line for line in products)
+
+
+def test_a_batch_may_have_a_channel_axis_and_maps_of_noise():
+    noise = np.zeros_like(SPARSES)[:, None]
+    out = ardepth.complete_batch(PRIORS[:, None], SPARSES[:, None], anchor_noise=noise)
+    assert out.valid.shape == noise.shape and out.status.shape == (6,)
+    check_equals_single_calls(out.depth[:, 0])

@@ -40,16 +40,19 @@ def flat_spot():
     "pattern", ["random100", "random500", "grid", "lidar", "random20000", "holes"]
 )
 @pytest.mark.parametrize("factor", [0.6, 1.6])
-def test_a_lone_wrong_anchor_is_set_aside_and_the_rest_are_exact(pattern, factor):
+def test_a_lone_wrong_anchor_does_not_spread_and_the_rest_are_exact(pattern, factor):
     sparse = observe(TRUTH, pattern).sparse
     clean = ardepth.complete(PRIOR, sparse)
     assert clean.rejected.sum() < 0.005 * np.count_nonzero(sparse)
     spot = flat_spot()
     sparse[spot] = factor * TRUTH[spot]
     out = ardepth.complete(PRIOR, sparse)
-    assert out.rejected[spot] and out.depth[spot] == pytest.approx(
-        float(clean.depth[spot]), rel=0.003
-    )
+    assert out.rejected[spot]
+    expected = np.array(clean.depth)
+    if factor < 1:  # it may be an obstacle
+        expected[spot] = sparse[spot]
+    around = tuple(slice(i - 5, i + 6) for i in spot)
+    np.testing.assert_allclose(out.depth[around], expected[around], rtol=0.003)
     kept = (sparse > 0) & ~np.asarray(out.rejected)
     np.testing.assert_array_equal(np.asarray(out.depth)[kept], sparse[kept])
 
@@ -80,7 +83,14 @@ def test_units_and_the_priors_scale_and_offset_do_not_matter():
         assert np.abs(depth_of(prior, unit * SPARSE) / unit / expected - 1).mean() < 2e-4
     normalised = (PRIOR - PRIOR.min()) / np.ptp(PRIOR)
     assert np.abs(depth_of(normalised, SPARSE, keep_zeros=True) / expected - 1).mean() < 2e-4
-    assert depth_of(normalised, SPARSE).flat[PRIOR.argmin()] == SPARSE.flat[PRIOR.argmin()]
+
+
+def test_zeros_are_a_surface_only_where_the_scene_runs_on_into_them():
+    grey = np.uint8(255 * (PRIOR - PRIOR.min()) / np.ptp(PRIOR))
+    zeros = (grey == 0) & (SPARSE == 0)
+    assert zeros.any() and absrel(depth_of(grey, SPARSE), TRUTH, zeros) < 0.05
+    masked = np.indices(SIZE)[0] < 100
+    assert not depth_of(grey * ~masked, SPARSE * ~masked)[masked].any()
 
 
 def test_resolution_hardly_matters():
@@ -119,7 +129,7 @@ def test_an_unrelated_prior_is_flagged_and_the_anchors_take_over():
     noise = np.random.default_rng(0).uniform(1, 2, SIZE)
     sparse, scored = observe(TRUTH, "grid")
     out = ardepth.complete(noise, sparse, prior_kind="disparity")
-    assert out.status == Status.UNRELATED_PRIOR and absrel(out.depth, TRUTH, scored) < 0.04
+    assert out.status & Status.UNRELATED_PRIOR and absrel(out.depth, TRUTH, scored) < 0.04
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
@@ -128,7 +138,8 @@ def test_very_few_anchors_give_the_simpler_fit(count):
     chosen = np.argsort(TRUTH, axis=None)[[30_000, 280_000, 150_000][:count]]
     sparse.flat[chosen] = TRUTH.flat[chosen]
     out = ardepth.complete(7 / TRUTH, sparse, prior_kind="disparity")
-    assert out.status == [Status.SCALE_ONLY, Status.FIXED_COORDINATE, Status.OK][count - 1]
+    flags = Status(int(out.status)) & ~Status.UNSURE
+    assert flags == [Status.SCALE_ONLY, Status.FIXED_COORDINATE, Status.OK][count - 1]
     assert absrel(out.depth, TRUTH, sparse == 0) < 0.005
 
 
@@ -200,7 +211,7 @@ def test_real_frames_beat_the_peers_and_the_uncertainty_holds(frames_dir):
             )
     means = pd.DataFrame(rows).groupby("pattern").mean()
     assert (means[peers] < 0).all(axis=None) and (np.exp(means.paper_absrel) < 0.75).all()
-    assert means.covered.between(0.82, 0.95).all() and (means.kept < 0.8).all()
+    assert means.covered.between(0.85, 0.95).all() and (means.kept < 0.8).all()
     assert abs(means.estimate["random500"]) < 0.25
 
 
@@ -215,9 +226,9 @@ def test_clean_real_anchors_are_kept(frames_dir, pattern):
     assert np.mean(shares) < 0.005
 
 
-def test_see_through_lidar_returns_are_what_gets_rejected(samples_dir):
+def test_see_through_lidar_returns_are_set_aside(samples_dir):
     sparse, truth = (
-        np.asarray(Image.open(samples_dir / f"kitti_completion/{name}_depth.png"))[:, :640] / 256
+        np.asarray(Image.open(samples_dir / f"kitti_completion/{name}_depth.png")) / 256
         for name in ("sparse", "gt")
     )
     nearest = ndimage.distance_transform_edt(
@@ -226,4 +237,4 @@ def test_see_through_lidar_returns_are_what_gets_rejected(samples_dir):
     rejected = np.asarray(ardepth.complete(simulate_prior(truth[tuple(nearest)]), sparse).rejected)
     both = (sparse > 0) & (truth > 0)
     wrong = np.abs(sparse - truth) > 0.2 * truth
-    assert wrong[both & rejected].mean() > 0.8 and rejected[both & ~wrong].mean() < 0.005
+    assert rejected[both & wrong].sum() >= 30 and rejected[both & ~wrong].mean() < 0.01

@@ -18,6 +18,7 @@ FRAME = generate_scene("outdoor", (60, 81))
 PRIOR = FRAME.priors["simulated"].values
 SPARSE, SCORED = observe(FRAME.depth, "random500")
 SKY = PRIOR == 0
+POINTS = np.random.default_rng(0).uniform((0, 0, 1), (80, 59, 3), (12, 3))
 
 
 @pytest.fixture(params=get_args(Method))
@@ -26,7 +27,7 @@ def complete(request):
 
 
 def test_result(complete):
-    out = complete(PRIOR, SPARSE, rgb=FRAME.rgb)
+    out = complete(PRIOR, SPARSE)
     assert out.ok and out.status == Status.OK and out.message == "ok" and out.iterations > 0
     assert out.depth.dtype == np.float32
     np.testing.assert_array_equal(out.valid, ~SKY)
@@ -57,6 +58,7 @@ def test_other_array_types_and_units(complete):
     millimetres = np.round(np.minimum(SPARSE, 65) * 1000).astype(">u2")
     prior = np.ma.array(np.where(SKY, 7, PRIOR).astype(np.float64), mask=SKY)
     expected = 1000 * complete(PRIOR, jax.numpy.asarray(millimetres / 1000)).depth
+    millimetres[tuple(np.argwhere(SCORED)[0])] = 65535  # saturated
     np.testing.assert_allclose(complete(prior, millimetres).depth, expected, rtol=1e-3)
 
 
@@ -124,7 +126,12 @@ def test_double_precision_mode_changes_nothing(complete):
         ({"prior": PRIOR[None], "sparse": SPARSE[None]}, r"\(height, width\)"),
         ({"prior": PRIOR[:0], "sparse": SPARSE[:0]}, "non-empty"),
         ({"valid": SKY[1:]}, r"valid is \(59, 81\)"),
-        ({"rgb": PRIOR}, "rgb must have shape"),
+        ({"sparse": POINTS}, r"list of \(u, v, depth\)"),
+        ({"sparse": POINTS[:4]}, r"list of \(u, v, depth\)"),
+        ({"sparse": POINTS.T}, r"list of \(u, v, depth\)"),
+        ({"anchor_noise": "low"}, "anchor_noise must be"),
+        ({"anchor_noise": SPARSE[1:]}, r"anchor_noise is \(59, 81\)"),
+        ({"anchor_noise": np.nan * SPARSE}, "wherever there is a measurement"),
         ({"prior": PRIOR * 1j}, "real numbers"),
         ({"prior": "prior.npy"}, "real numbers"),
         ({"method": "best"}, "method must be one of"),

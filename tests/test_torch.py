@@ -66,7 +66,7 @@ def test_a_network_in_bfloat16_trains_through_it():
 
 def test_masks_and_bad_input():
     valid = torch.arange(57).expand(42, 57) > 9
-    out = complete(PRIOR, SPARSE, valid=valid, rgb=torch.zeros(2, 3, 42, 57, dtype=torch.uint8))
+    out = complete(PRIOR, SPARSE, valid=valid)
     assert (out.valid == valid).all()
     with pytest.raises(ValueError, match="same leading axes"):
         complete(PRIOR, SPARSE[:, 0])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ardepth.captures.sources import Sources
+from ardepth.captures.sources import USUAL_SCALES, Sources
 from ardepth.io.pictures import turn
 from ardepth.io.resample import resize_prior, same_aspect
 from ardepth.priors import DEFAULT_MODEL, Model, load_model
@@ -43,6 +43,7 @@ class Capture(abc.ABC):
         self.listed: list[Path] = []  # folders and files of input, used or not
         self.notes: list[str] = []
         self.errors: list[str] = []  # damage that has cost frames, whose names are not known
+        self.unmeasured: set[str] = set()  # the frames that only --every-photo keeps
         self.times: dict[str, float] = {}  # in seconds, by frame, where there is a clock
         # From the camera to the world, by frame, where a trajectory gives them; None where it ends.
         self.poses: dict[str, np.ndarray | None] = {}
@@ -85,6 +86,8 @@ class Capture(abc.ABC):
                 self.before_model(dataclasses.replace(view, keep_zeros=sources.keep_zeros))
                 values, kind = self._model(turn(view.rgb, orientation))
             prior = Prior(turn(np.asarray(values), orientation, back=True), kind)
+        if "metric" in (self.kind, prior.kind):
+            _check_units(sources, view, stored)
         with np.errstate(over="ignore"):
             values = np.asarray(prior.values, np.float32)
         if values.shape != shape:
@@ -120,6 +123,18 @@ class Capture(abc.ABC):
             if abs(lead) >= DECISIVE:
                 break
         return "auto" if abs(lead) <= UNRELATED * weights else "depth" if lead > 0 else "disparity"
+
+
+def _check_units(sources: Sources, view: View, stored: np.ndarray | None) -> None:
+    """A metric prior is floats in metres, or integers in the same units as the measurements'."""
+    integer = stored is not None and stored.dtype.kind != "f"
+    if integer and (sources.depth_scale or not view.integer):
+        raise FileError(sources.prior, "a metric prior must be floats, in metres")
+    if not integer and view.integer and not sources.depth_scale:
+        raise FileError(
+            sources.depth,
+            f"holds integers, so a metric prior needs their --depth-scale: usually {USUAL_SCALES}",
+        )
 
 
 def fail(error: Exception) -> View:

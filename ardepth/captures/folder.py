@@ -44,7 +44,6 @@ class FolderCapture(Capture):
     def __init__(self, sources: Sources) -> None:
         super().__init__(sources)
         self.numberings: list[Numbering] = []  # orders that a trajectory's lines may follow
-        self.unmeasured: set[str] = set()  # the frames that only --every-photo keeps
         self.unpaired: dict[str, str] = {}  # why, by frame
         self._one_scan, self._scanning = cache(read_scan), threading.Lock()
         self.find_frames()

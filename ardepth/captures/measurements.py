@@ -70,7 +70,8 @@ def make_view(
         elif layout == "map" and sensor:
             found = _from_second_camera(values, sensor, sources, shape, camera)
         elif layout == "map":
-            found = Measurements.of_grid(_measured(values, sources), shape)
+            depth, confidence = _measured(values, sources)
+            found = dataclasses.replace(Measurements.of_grid(depth, shape), confidence=confidence)
             check_aspect(sources, sources.depth, values.shape, shape)
             if values.size < math.prod(shape) / 4 and found.depth_map().shape != values.shape:
                 notes = ("its cells are not square, so each is used as a point at its centre",)
@@ -142,8 +143,8 @@ def _layouts(values: np.ndarray, titles: Titles, shape: Shape, posed: bool) -> l
     return [layout for layout in get_args(Layout) if could.get(layout)]
 
 
-def _measured(values: np.ndarray, sources: Sources) -> np.ndarray:
-    """A map in float32, with 0 where it has no measurement to trust."""
+def _measured(values: np.ndarray, sources: Sources) -> tuple[np.ndarray, np.ndarray | None]:
+    """A map in float32 and its confidence, with 0 where it has no measurement to trust."""
     if values.dtype.itemsize == 1:
         raise Unusable(
             "is 8-bit or JPEG, which cannot hold measured depth: export the sensor's raw depth "
@@ -152,6 +153,7 @@ def _measured(values: np.ndarray, sources: Sources) -> np.ndarray:
     with np.errstate(over="ignore"):
         depth = values.astype(np.float32, copy=False)
     keep = (depth > 0) & (depth < (SATURATED if values.dtype == np.uint16 else BACKGROUND))
+    confidence = None
     if sources.confidence:
         confidence = read_map(sources.confidence, "conf(idence)?")
         if confidence.shape != depth.shape:
@@ -160,7 +162,8 @@ def _measured(values: np.ndarray, sources: Sources) -> np.ndarray:
             )
         least = sources.min_confidence
         keep &= confidence > 0 if least is None else confidence >= least
-    return np.where(keep, depth, np.float32(0))
+        confidence = np.where(keep & (confidence < np.inf), confidence, 0).astype(np.float32)
+    return np.where(keep, depth, np.float32(0)), confidence
 
 
 def _from_second_camera(
@@ -174,7 +177,7 @@ def _from_second_camera(
         )
     if values.dtype.kind != "f" and not sources.depth_scale:
         raise Unusable(f"registering integers needs --depth-scale: usually {USUAL_SCALES}")
-    depth = _measured(values, sources)
+    depth, _ = _measured(values, sources)
     own = copy.copy(sources)  # for the checks on a camera and its image
     own.intrinsics, own.calibration, own.rgb = sources.depth_intrinsics, None, sources.depth
     sensor = fit_camera(own, sensor, depth.shape)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,7 +27,7 @@ CloudOption = Annotated[Path | None, option(_OUT, "A point cloud (.ply); it need
 ForceOption = Annotated[bool, option(_OUT, "Redo a folder's finished frames.", "--force")]
 MethodOption = Annotated[Method, option(_METHOD, "The default method, or the paper's.")]
 NoiseOption = Annotated[
-    float | None, option(_METHOD, "The measurements' relative s.d., as in 0.02.")
+    str | None, option(_METHOD, "The measurements' relative s.d., as in 0.02, or auto.")
 ]
 
 
@@ -50,10 +50,17 @@ def complete(
     For many frames, give --depth a folder, a quoted pattern, a bag, a COLMAP model or a
     transforms.json. The other inputs then pair with it by name or time, and outputs are folders.
     """
-    options = dict(locals())
+    options: dict[str, Any] = dict(locals(), anchor_noise=_parse_noise(anchor_noise))
     outcomes = complete_files(**vars(options.pop("sources")), **options, watch=_show)
     if cluster.total(sum(outcome.error is not None for outcome in outcomes)):
         raise typer.Exit(1)
+
+
+def _parse_noise(text: str | None) -> float | str | None:
+    try:
+        return text if text is None or text == "auto" else float(text)
+    except ValueError:
+        raise ValueError(f"--anchor-noise takes a number or auto, not {text!r}") from None
 
 
 def _show(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:

@@ -12,8 +12,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import typer
 
-from ardepth.captures import read_views
-from ardepth.captures.pairing import is_many
+from ardepth.captures import open_capture, read_views
 from ardepth.captures.sources import FILES, Sources
 from ardepth.cli.options import INPUT_OPTIONS, input_options
 from ardepth.io.arrays import split_key
@@ -126,7 +125,7 @@ def explore(
 
 
 def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
-    if is_many(sources.depth):
+    if open_capture(sources).many:
         raise ValueError(f"{sources.depth}: the explorer takes one frame's file")
     [view] = read_views(**vars(sources))
     assert view.prior

@@ -72,7 +72,8 @@ INPUT_OPTIONS: dict[str, Any] = {
         option(_PRIOR, f"An ONNX file, or one of {', '.join(MODELS)}; else {DEFAULT_MODEL}."),
     ],
     "prior_kind": Annotated[
-        PriorKind, option(_PRIOR, "What the prior holds; auto asks the measurements.")
+        PriorKind,
+        option(_PRIOR, "What the prior holds; auto asks the measurements, and metric is metres."),
     ],
     "keep_zeros": Annotated[
         bool,

@@ -1,81 +1,289 @@
-"""The default method on checked arguments. Failures are left in the status."""
+"""The default method: one model of log depth, then the paper's Dirichlet solve.
+
+    log depth = response(prior) + f,      measurementᵢ = log depth(positionᵢ + shift) + noiseᵢ,
+
+where f is a Gaussian process, and a measurement is wrong altogether at some rate. Each step is a
+program of its own. The two large ones see only a fixed-size view of the frame, so they compile
+once.
+"""
+
+from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
-from ardepth.default.constants import FADE, TUNED, Constants
-from ardepth.default.outliers import find_outliers
-from ardepth.default.points import Points
-from ardepth.default.refine import refine
-from ardepth.default.response import fit_default_response
+from ardepth.default import outliers
+from ardepth.default.constants import TUNED, Constants
+from ardepth.default.doubt import is_unsure
+from ardepth.default.process import Line, posterior_mean
+from ardepth.default.registration import find_shift, moved
+from ardepth.default.response import domain_of, fit_default_response
+from ardepth.default.view import (
+    FINE,
+    Observations,
+    Sketch,
+    cell_of,
+    cells_over,
+    local_mean,
+    position_of,
+)
 from ardepth.numerics.barrier import materialise
-from ardepth.numerics.lattice import Shape, image_extent
-from ardepth.numerics.samples import cauchy_weight
+from ardepth.numerics.lattice import Shape, enlarge, sample
+from ardepth.numerics.samples import (
+    MAX_ANCHORS,
+    cauchy_weight,
+    extremes_by_group,
+    locate,
+    typical_size,
+    weighted_mean,
+)
 from ardepth.paper.completion import correct
 from ardepth.problem import cells
 from ardepth.problem.checks import positive
-from ardepth.problem.prior import Domain, Orientation, predicted
+from ardepth.problem.prior import Orientation, predicted
 from ardepth.problem.status import Status, flag, succeeded, then
-from ardepth.response.anchors import gather_anchors
-from ardepth.response.results import Completion, Solution
+from ardepth.response.anchors import Anchors, gather_anchors, judge
+from ardepth.response.fitted import Response
+from ardepth.response.results import Completion
+from ardepth.runtime.cache import storable
 from ardepth.runtime.compiled import bounded_jit
 
-
-def default_data_weight(shape: Shape) -> float:
-    """The λ_data under which a correction fades over FADE of the image's size."""
-    return float(image_extent(shape)[0] / shape[0] / FADE) ** 2
+FITTED = 4096  # the response is fitted to an even sample of this many measurements
 
 
-@bounded_jit(6)  # keep_zeros
+class Options(NamedTuple):
+    """`complete`'s arguments in the form that is traced."""
+
+    orientation: Orientation
+    keep_zeros: ArrayLike
+    noise: ArrayLike  # a number or a map; 0 where a measurement is exact
+    smooth: ArrayLike  # whether to allow for the noise that is estimated, where none is given
+    weights: tuple[ArrayLike, ArrayLike]  # λ_data and λ_lap
+
+
 def default(
-    prior: Array,
-    sparse: Array,
-    valid: Array,
-    weights: tuple[Array, Array],
-    orientation: Orientation,
-    noise: Array,
-    keep_zeros: bool,
-    k: Constants = TUNED,
+    prior: ArrayLike, sparse: ArrayLike, valid: ArrayLike, options: Options, k: Constants = TUNED
 ) -> Completion:
-    """A robust response, outlier removal, smooth corrections, then the Dirichlet solve."""
-    grid = sparse.shape
-    domain: Domain = "finite" if keep_zeros or orientation.logarithmic else "nonzero"
-    known = predicted(prior, domain) & valid
-    prior_cells, known_cells = cells.cell_means(prior, known, grid)
-    pairs = gather_anchors(prior_cells, sparse, known_cells, orientation)
-    response = fit_default_response(pairs, orientation, domain, k.pull)
+    """The whole method on checked arguments. Failures are left in the status."""
+    reading = options.orientation, options.keep_zeros
+    mean = fit_mean(*survey(prior, sparse, valid, *reading), *reading, k)
+    frame, evidence = compare(prior, sparse, valid, options.noise, mean, k)
+    posterior = infer(evidence, options.smooth, k)
+    return render(frame, valid, mean.response, posterior, options, k)
 
-    # From here on, depths are log(depth / depth_scale).
-    anchors, scale = known_cells & positive(sparse), response.depth_scale
-    calibrated = materialise(response.log_depth, prior)
-    measured = materialise(lambda: jnp.log(jnp.where(anchors, sparse, scale) / scale))
 
-    def residual(y: Array) -> Array:
-        return measured - cells.log_cell_means(y, known, grid)
+def default_data_weight(shape: Shape, k: Constants = TUNED) -> float:
+    """The λ_data under which a correction fades over `fade` cells."""
+    return float(np.prod(cells_over(shape)) / np.prod(shape) / k.fade**2)
 
-    points = materialise(lambda: Points.of(pairs.pixel, pairs.used, grid, prior.shape))
-    evidence = measured, residual(calibrated), anchors, points, k.tolerance + 3 * noise
-    rejected = find_outliers(*lax.stop_gradient(evidence)) & response.ok
-    points = points._replace(used=points.used & ~rejected.ravel()[points.pixel])
-    y = refine(calibrated, known, points, measured, noise, k)
-    status = then(response.status, flag(~jnp.isfinite(jnp.sum(y)), Status.NOT_CONVERGED))
+
+@bounded_jit()
+def survey(
+    prior: Array, sparse: Array, valid: Array, orientation: Orientation, keep_zeros: Array
+) -> tuple[Anchors, Array, Sketch]:
+    """A sample of the anchors, their positions, and a sketch of the prior."""
+    domain = domain_of(orientation)
+    known = predicted(prior, domain, keep_zeros | orientation.logarithmic) & valid
+    prior_cells, known_cells = cells.cell_means(prior, known, sparse.shape)
+    anchors = gather_anchors(prior_cells, sparse, known_cells, FITTED)
+    sketch = Sketch.sampled(prior, predicted(prior, domain) & valid)
+    return anchors, position_of(anchors.pixel, sparse.shape), sketch
+
+
+@storable
+class Mean(NamedTuple):
+    response: Response
+    trend: Array  # the local mean of its residuals, on the cells
+    shift: Array  # in shares of the image's sides
+
+
+@bounded_jit()
+def fit_mean(
+    anchors: Anchors,
+    position: Array,
+    prior: Sketch,
+    orientation: Orientation,
+    keep_zeros: Array,
+    k: Constants,
+) -> Mean:
+    """The response, and what the search for wrong and shifted measurements needs of it."""
+    anchors, keep_zeros = judge(anchors, orientation), keep_zeros | orientation.logarithmic
+    response = fit_default_response(anchors, position, prior, orientation, keep_zeros, k)
+    anchors, prior, still, k = lax.stop_gradient((anchors, prior, response, k))
+    measured = jnp.log(anchors.depth / still.depth_scale)
+    residual = measured - still.log_depth(anchors.prior)
+    weight = anchors.used * cauchy_weight(residual, k.gap)
+    mean = materialise(lambda: prior._replace(values=still.log_depth(prior.values)))
+    shift = find_shift(position, measured, anchors.used, mean, k)
+    return Mean(response, local_mean(position, residual, weight, prior.cells), shift)
+
+
+@storable
+class Frame(NamedTuple):
+    """The maps of a frame. From here on, depths are log(depth / depth_scale)."""
+
+    level: Array  # after the response
+    known: Array
+    sparse: Array  # as measured, but shifted
+    noise: Array
+    hidden: Array  # see-through returns
+    shift: Array
+
+
+@storable
+class Evidence(NamedTuple):
+    """All that the model sees of a frame."""
+
+    every: Observations
+    suspects: Observations
+    suspected: Array  # of `every`
+    trend: Array
+    mean: Sketch
+
+
+@bounded_jit()
+def compare(
+    prior: Array, sparse: Array, valid: Array, noise: Array, mean: Mean, k: Constants
+) -> tuple[Frame, Evidence]:
+    """Sets the measurements beside the response."""
+    grid, response = sparse.shape, mean.response
+    shift = jnp.int32(jnp.round(mean.shift * np.array(grid, np.float32)))
+    sparse = materialise(moved, jnp.where(positive(sparse), sparse, 0), shift)
+    noise = moved(noise, shift) if noise.ndim else noise
+    level, known = materialise(
+        lambda: (response.log_depth(prior), response.predicted(prior) & valid)
+    )
+    anchors, measured, residual = materialise(residuals, level, known, sparse, response)
+
+    screened = lax.stop_gradient((measured, residual, mean.trend, k))
+    alone = anchors & ~outliers.in_company(screened[0], anchors, screened[3])
+    hidden = alone & outliers.seen_through(screened[0], anchors, screened[3])
+    far_off = jnp.abs(residual - enlarge(mean.trend, grid)) > k.gap + 3 * noise
+    hidden, suspect = materialise(lambda *a: a, hidden, alone & far_off & ~hidden)
+    every = observe(anchors & ~hidden, measured, residual, noise)
+    suspects = observe(suspect, measured, residual, noise)
+    sketch = Sketch.interpolated(level, known)
+    evidence = Evidence(every, suspects, suspect.ravel()[every.pixel], mean.trend, sketch)
+    return Frame(level, known, sparse, noise, hidden, shift), evidence
+
+
+def residuals(
+    level: Array, known: Array, sparse: Array, response: Response
+) -> tuple[Array, Array, Array]:
+    anchors = cells.cell_means(level, known, sparse.shape)[1] & (sparse > 0)
+    measured = jnp.log(jnp.where(anchors, sparse / response.depth_scale, 1))
+    return (
+        anchors,
+        measured,
+        anchors * (measured - cells.log_cell_means(level, known, sparse.shape)),
+    )
+
+
+def observe(chosen: Array, measured: Array, residual: Array, noise: Array) -> Observations:
+    """An even sample of the `chosen` measurements."""
+    pixel, used = locate(chosen, MAX_ANCHORS)
+    measured, residual, noise = (
+        jnp.where(used, a.ravel()[pixel] if a.ndim else a, 0) for a in (measured, residual, noise)
+    )
+    position = position_of(pixel, chosen.shape)
+    return Observations(pixel, position, measured - residual, residual, noise, used)
+
+
+@storable
+class Posterior(NamedTuple):
+    f: Line
+    wrong: Array  # the pixels of wrong measurements, padded with an index beyond any map
+    noise: Array  # as estimated
+    status: Array
+
+
+@bounded_jit()
+def infer(evidence: Evidence, smooth: Array, k: Constants) -> Posterior:
+    """Leaves out the wrong measurements, and conditions the process on the rest."""
+    every, suspects, suspected, trend, mean = evidence
+    trend = sample(trend, every.position)
+    judged = lax.stop_gradient((suspects, every, suspected, trend, mean, k))
+    wrong, doubt = outliers.weigh_suspects(*judged)
+    every = every._replace(used=every.used & (doubt < 0.5))
+    told = jnp.any(every.noise > 0)
+    noise = estimate_noise(every, mean.cells)
+    variance = jnp.where(every.noise > 0, every.noise, noise * smooth) ** 2
+    variance += k.mistrust * doubt * (every.residual - trend) ** 2
+    every = every._replace(noise=jnp.sqrt(variance + 1e-12))
+    f, converged = posterior_mean(materialise(lambda a: a, every), mean, smooth | told, k)
+    finite = jnp.isfinite(jnp.sum(f.offset + f.gain))
+    unsure = is_unsure(*lax.stop_gradient((every, mean, f, k)))
+    status = flag(~converged, Status.STEP_LIMIT) | flag(unsure, Status.UNSURE)
+    status = then(flag(~finite, Status.NOT_CONVERGED), status)
+    return Posterior(
+        f, jnp.where(wrong >= 0.5, suspects.pixel, jnp.iinfo(jnp.int32).max), noise, status
+    )
+
+
+def estimate_noise(seen: Observations, cells: Shape) -> Array:
+    """The sensor's own noise, from pairs of measurements that share a node of the fine lattice."""
+    nodes = tuple(FINE * n for n in cells)
+    node = cell_of(seen.position, nodes)
+    first, last = extremes_by_group(node, seen.pixel, seen.used, nodes[0] * nodes[1])
+    paired, measured = first != last, seen.level + seen.residual
+    # The depth varies between the two, and so does the prior's error: the steadier one counts.
+    sizes = (typical_size(a[first] - a[last], paired) for a in (measured, seen.residual))
+    count = jnp.sum(paired, dtype=jnp.float32)
+    return jnp.minimum(*sizes) * np.float32(0.5**0.5) * count / (count + 10)
+
+
+@bounded_jit()
+def render(
+    frame: Frame,
+    valid: Array,
+    response: Response,
+    posterior: Posterior,
+    options: Options,
+    k: Constants,
+) -> Completion:
+    """The posterior mean on every pixel, made to pass through the measurements that were kept."""
+    level, known, sparse, noise, hidden, shift = frame
+    grid, scale = sparse.shape, response.depth_scale
+    status = then(
+        then(response.status, posterior.status), flag(jnp.any(shift != 0), Status.SHIFTED)
+    )
+    y = materialise(lambda f: level + f.on(level), posterior.f)
+    anchors, measured, left = materialise(residuals, y, known, sparse, response)
+    rejected = hidden.ravel().at[posterior.wrong].set(True, mode="drop").reshape(grid)
+    rejected &= succeeded(status)
 
     # A noisy sensor keeps only the part of each last residual that its noise cannot explain.
-    left = residual(y)
-    dropped = left * cauchy_weight(left, jnp.maximum(3 * noise, 1e-6)) ** 2
-    dropped = jnp.where(anchors & (noise > 0), dropped, 0)
+    noise = jnp.where(options.smooth & (noise == 0), posterior.noise, noise)
+    dropped = jnp.where(noise > 0, left * cauchy_weight(left, jnp.maximum(3 * noise, 1e-6)) ** 2, 0)
 
     def metric(y: Array) -> Array:
         return jnp.where(known & succeeded(status), scale * jnp.exp(y), 0)
 
-    if grid == prior.shape:
-        targets = jnp.where(positive(sparse) & ~rejected, sparse, 0) * jnp.exp(-dropped)
-        solution = correct(*materialise(lambda *a: a, metric(y), targets), valid, *weights, status)
+    if grid == level.shape:
+        targets = jnp.where(rejected, 0, sparse) * jnp.exp(-dropped)
+        solution = correct(
+            *materialise(lambda *a: a, metric(y), targets), valid, *options.weights, status
+        )
+        depth, iterations, status = solution.depth, solution.iterations, solution.status
     else:
         depth = metric(cells.match_cells(y, known, measured - dropped, anchors & ~rejected))
-        unmatched = jnp.where(positive(sparse) & ~anchors & succeeded(status), sparse, 0)
-        depth = jnp.where(known, depth, cells.fill_cells(unmatched, prior.shape)) * valid
-        solution = Solution(depth, depth > 0, jnp.int32(cells.MATCHING_STEPS), status)
+        depth = jnp.where(known, depth, cells.fill_cells(sparse * ~anchors, level.shape))
+        iterations = jnp.int32(cells.MATCHING_STEPS)
+    # A lone near return may be an obstacle. It keeps its own pixel, and affects no other.
+    obstacles = cells.fill_cells(jnp.where(rejected & ~hidden & (left < 0), sparse, 0), level.shape)
+    depth = jnp.where(valid & succeeded(status), jnp.where(obstacles > 0, obstacles, depth), 0)
+    given = weighted_mean(jnp.broadcast_to(noise, grid), anchors) if noise.ndim else noise
+    typical = jnp.where(given > 0, given, posterior.noise)
     return Completion(
-        **vars(solution), calibrated=metric(calibrated), response=response, rejected=rejected
+        depth,
+        depth > 0,
+        iterations,
+        status,
+        metric(level),
+        response,
+        moved(rejected, -shift),
+        shift,
+        typical,
     )

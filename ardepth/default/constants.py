@@ -1,40 +1,56 @@
-"""The default method's tuned constants: one set for every prior, sensor and pattern."""
+"""The default method's constants: one set for every prior, sensor and pattern.
+
+`python -m experiments.tune_constants` fits them. Lengths are in cells (see `view`), and depths are
+logs. Within the process, depths count in their own spread, and variances in the finest broad
+term's.
+"""
 
 from typing import NamedTuple
 
-# The length over which the last correction at each anchor dies away, in the Dirichlet solve.
-FADE = 0.004
-
 
 class Constants(NamedTuple):
-    """Lengths are in units of √(height · width), and depths in log depth."""
+    # The response.
+    lam_doubt: float = 0.2  # τ_λ
+    spread: float = 0.2  # the mean deviation of log depth in an ordinary scene,
+    spread_doubt: float = 0.21  # and τ, the doubt in its log
+    evidence: float = 6.0  # the most that n can be
+    scarcity: float = 0.08  # over their number, the misfit assumed however well anchors fit
+    trusted: float = 0.8  # how far the curve is followed beyond the anchors
 
-    pull: float = 0.62  # of λ toward the prior's own coordinate
-    tolerance: float = 0.22  # an anchor further than this from its neighbours is suspect
-    footprint: float = 0.55  # anchors count as means if that leaves under this share of the error
-    stretch: float = 2.0  # of depths beyond a sensor's range, over the response's relative error
+    # Wrong and shifted measurements.
+    gap: float = 0.18  # a clear difference in depth; within half of it, two depths are the same
+    agreement: float = 1.1  # neighbours' residuals differ by this many typical ones
+    wrong_rate: float = 0.003  # of a good sensor
+    edge_share: float = 0.05  # the chance that an anchor lies across the prior's edge
+    decisive: float = 4.0  # standard errors by which a shift must gain
+    edge_error: float = 0.22  # by which a prior's own edges may be off
 
-    # Kriging. Amplitudes are relative to the finest surface term, depths to the anchors' spread.
-    length: float = 0.08  # of the finest term
-    depth_length: float = 0.25
-    growth: float = 2.8  # of the amplitude from one scale to the next
-    upright: float = 1.6  # the error that runs up and down a wall or a door
-    tilt: float = 1.85  # the error that goes with a surface's slope in the image,
-    relief: float = 0.95  # and with its other features,
-    saturation: float = 0.3  # up to this change in depth
-    noise: float = 0.35
-    edge_noise: float = 0.05  # noise grows by the change in depth over this length,
-    mistrust: float = 0.33  # and by this for each typical error of the response at the node
-    surprise: float = 2.3  # a node this many typical misfits off counts half
-    rim: float = 4.0  # an anchor's chance to be a node goes as crowding^−rim
+    # The process.
+    amplitude: float = 0.65  # of the finest broad term, over the response's typical error
+    length: float = 1.97  # of that term, in position
+    depth_length: float = 0.157  # and in depth
+    growth: float = 3.71  # from one broad term, or blur, to the next
+    upright: float = 1.37  # the variance that runs up and down walls
+    relief: float = 0.756  # the variance that goes with the features
+    mistrust: float = 0.7  # the noise that comes with a large residual
+    local: float = 0.626  # the widest local term's variance,
+    local_decay: float = 0.252  # the next one's share of it,
+    local_relief: float = 3.25  # and theirs that goes with the features
+    blur: float = 0.114  # the finest features' width,
+    sharp: float = 3.47  # and their weight
+    detail: float = 0.817  # the weight of detail, beside a slope's
+    saturation: float = 0.375  # features level off at this change in depth
+    least_spread: float = 0.201  # of log depth, as the process counts it
+    out_of_range: float = 0.12  # with this much of the image beyond it, the sensor's range ran out
+    fade: float = 0.22  # of the Dirichlet solve's correction
 
-    # The local gain, in a wide pass and a narrow one.
-    wide_window: float = 0.6  # in anchor spacings
-    narrow_window: float = 0.0028
-    offset_ridge: float = 0.001
-    wide_ridge: float = 4e-4
-    narrow_ridge: float = 1e-6
-    edge_slope: float = 2.2  # an anchor on a slope this steep counts half
+    # The weights of σ's terms.
+    sigma_sparse: float = 0.11
+    sigma_hole: float = 0.95
+    sigma_ran_out: float = 0.122
+    sigma_outside: float = 0.273
+    sigma_edge: float = 0.27
+    sigma_noise: float = 0.41
 
 
 TUNED = Constants()

@@ -1,94 +1,162 @@
-"""Finds lone wrong measurements: those that neither the prior nor their neighbours bear out."""
+"""The likelihood's heavy tail: which measurements are wrong, and are left out of the model.
 
+A measurement is suspect if it departs from the local trend of the residuals. It is then weighed
+against its nearest neighbours: a right one shares its depth or its residual with some of them, and
+a wrong one, which comes at a rate that is inferred, may have any depth. With N a normal density,
+
+    odds(right) = mean over neighbours j of  bⱼ · (N(Δ residual) + N(Δ log depth)) / rate.
+
+A like depth counts only close by, as across an edge that is a little off, and there the prior's own
+depths count too. bⱼ is 1, except for the best two neighbours that are suspect themselves. For those
+it is the chance that all lie on something that the prior missed, which falls as the rate grows.
+"""
+
+import functools
+import math
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.scipy.stats import norm, t
 
-from ardepth.default.points import Points, error_trend
+from ardepth.default.constants import Constants
+from ardepth.default.view import Observations, Sketch, cells_over
 from ardepth.numerics.barrier import materialise
-from ardepth.numerics.grid import shift
-from ardepth.numerics.lattice import COARSE_DENSITY, Lattice, enlarge
-from ardepth.numerics.samples import MAX_ANCHORS, locate
+from ardepth.numerics.grid import crop
+from ardepth.numerics.lattice import Shape, sample
+from ardepth.numerics.samples import typical_size
 
 NEIGHBOURS = 10
-SUPPORTERS = 3
-SAME_DEPTH = 0.1  # in log depth
-SAME_ERROR = 0.04  # one neighbour that is wrong in just the same way is support enough
-CLOSE_SPACING = 0.06  # anchors further apart than this may differ by more
-LIST_WINDOW = 512  # candidates from the raster-ordered list of anchors, and
-PATCH_RADIUS = 3  # from the pixels close by, since that list is only a sample of a dense map
-CHUNK = 64
+CANDIDATES = 512  # the stretch of the list in which they are sought
+CHUNK = 128
+# Where the prior is asked for the far side of an edge, in cells from a suspect.
+RING = 0.75 * np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j], np.float32).T
+SEE_THROUGH_WINDOW = (0.72, 0.2)  # in cells: up or down, and to either side
 
 
-def find_outliers(
-    y: Array, residual: Array, anchors: Array, points: Points, tolerance: Array | float
-) -> Array:
-    """The `anchors` to set aside, from maps of measured log depth and of its `residual`."""
-    tolerance = tolerance * jnp.sqrt(jnp.maximum(points.spacing / CLOSE_SPACING, 1))
-    suspects = _suspects(y, residual, anchors, points, tolerance)
-    pixels, listed = locate(suspects, max(MAX_ANCHORS, CHUNK))
-    size = -(-pixels.size // CHUNK) * CHUNK
-    pixels, listed = (jnp.pad(a, (0, size - a.size)) for a in (pixels, listed))
-    order = jnp.where(points.used, points.pixel, anchors.size)
+def in_company(measured: Array, anchors: Array, k: Constants) -> Array:
+    """Where three of the eight adjacent pixels measure the same depth, as in any dense map."""
 
-    def examine(chunk: Array, verdicts: Array) -> Array:
-        pixel = lax.dynamic_slice(pixels, (chunk * CHUNK,), (CHUNK,))
-        others, found = _nearest(pixel, order, anchors)
-        by_depth, by_error = (
-            jnp.abs(a.ravel()[others] - a.ravel()[pixel][:, None]) for a in (y, residual)
-        )
-        # Where the prior is poor, the neighbours disagree among themselves too.
-        theirs = residual.ravel()[others]
-        scatter = jnp.median(jnp.abs(theirs - jnp.median(theirs, 1, keepdims=True)), 1)
-        agree = (by_depth < SAME_DEPTH) | (by_error < jnp.maximum(tolerance, 4 * scatter)[:, None])
-        twin = (by_depth < SAME_DEPTH) & (by_error < SAME_ERROR)
-        lone = found & (jnp.sum(agree, axis=1) < SUPPORTERS) & ~jnp.any(twin, axis=1)
-        return lax.dynamic_update_slice(verdicts, lone, (chunk * CHUNK,))
-
-    chunks = -(-jnp.sum(listed, dtype=jnp.int32) // CHUNK)
-    lone = lax.fori_loop(0, chunks, examine, jnp.zeros(size, bool)) & listed
-    return jnp.zeros(anchors.size, bool).at[pixels].max(lone).reshape(anchors.shape)
-
-
-def _suspects(
-    y: Array, residual: Array, anchors: Array, points: Points, tolerance: Array | float
-) -> Array:
-    """A quick first look, which clears nearly every anchor."""
-    lattice = Lattice.over(anchors.shape, COARSE_DENSITY)
-    trend = error_trend(lattice, points, residual.ravel()[points.pixel])
-
-    def screen(trend: Array, residual: Array, measured: Array) -> Array:
-        adjacent = [shift(measured, i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]
-        support = sum(jnp.where(jnp.abs(a - measured) < SAME_DEPTH, 1.0, 0.0) for a in adjacent)
-        unexpected = jnp.abs(residual - enlarge(trend, anchors.shape)) > tolerance
-        return anchors & unexpected & (support < SUPPORTERS)
+    def count(padded: Array) -> Array:
+        depth = crop(padded, 1, 0, 0)
+        adjacent = (crop(padded, 1, i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j)
+        alike = sum(jnp.where(jnp.abs(a - depth) < k.gap / 2, 1.0, 0.0) for a in adjacent)
+        return jnp.greater_equal(alike, 3)
 
     # Offset from zero, which stands for no measurement here and beyond the border.
-    return materialise(screen, trend, residual, jnp.where(anchors, y + 200, 0))
+    return materialise(count, jnp.pad(jnp.where(anchors, measured + 200, 0), 1))
 
 
-def _nearest(pixel: Array, order: Array, anchors: Array) -> tuple[Array, Array]:
-    """The NEIGHBOURS nearest other anchors of each pixel, and whether there are that many."""
-    height, width = anchors.shape
-    row, column = jnp.divmod(pixel[:, None], width)
-    window = min(LIST_WINDOW, order.size)
-    count = jnp.searchsorted(order, anchors.size)
-    start = jnp.maximum(
-        jnp.minimum(jnp.searchsorted(order, pixel) - window // 2, count - window), 0
-    )
-    listed = order[start[:, None] + jnp.arange(window)[None]]
-    down, right = jnp.divmod(listed, width)
-    down, right = (down - row).astype(jnp.float32), (right - column).astype(jnp.float32)
-    beyond_patch = (jnp.maximum(abs(down), abs(right)) > PATCH_RADIUS) & (listed < anchors.size)
-    far = jnp.where(beyond_patch, down**2 + right**2, jnp.inf)
+def seen_through(measured: Array, anchors: Array, k: Constants) -> Array:
+    """Returns from behind a nearer surface, which a LiDAR beside the camera sees and it does not.
 
-    i, j = (np.indices((2 * PATCH_RADIUS + 1,) * 2, np.int32) - PATCH_RADIUS).reshape(2, 1, -1)
-    patch = (row + i) * width + column + j
-    inside = (row + i >= 0) & (row + i < height) & (column + j >= 0) & (column + j < width)
-    present = inside & anchors.ravel()[patch] & ((i != 0) | (j != 0))
-    near = jnp.where(present, np.float32(i**2 + j**2), jnp.inf)
+    Much nearer returns lie both just above and just below them.
+    """
+    cell = np.divide(anchors.shape, cells_over(anchors.shape))
+    height, half = np.round(cell * SEE_THROUGH_WINDOW).astype(int).tolist()
+    if height < 2:
+        return jnp.zeros_like(anchors)
+    nearness = jnp.where(anchors, 200 - measured, 0)
+    most = jnp.pad(nearness, ((height, height), (half, half)))
+    most = _running_max(_running_max(most, height, 0), 2 * half + 1, 1)
+    above, below = most[: len(anchors)], most[height + 1 :]
+    return anchors & (jnp.minimum(above, below) - nearness > k.gap)
 
-    closeness = -jnp.concatenate([far, near], axis=1)
-    closeness, rank = materialise(lambda c: lax.top_k(c, NEIGHBOURS), closeness)  # fused, it sorts
-    others = jnp.take_along_axis(jnp.concatenate([listed, patch], axis=1), rank, axis=1)
-    return others, closeness[:, -1] > -jnp.inf
+
+def _running_max(x: Array, length: int, axis: int) -> Array:
+    """The maximum of each `length` entries in a row, in two short passes."""
+
+    def over(offsets: list[int], x: Array) -> Array:
+        size = x.shape[axis] - offsets[-1]
+        return functools.reduce(
+            jnp.maximum, (lax.slice_in_dim(x, i, i + size, 1, axis) for i in offsets)
+        )
+
+    step = math.isqrt(length)
+    for offsets in ([*range(step)], [*range(0, length - step, step), length - step]):
+        x = materialise(functools.partial(over, offsets), x)
+    return x
+
+
+def weigh_suspects(
+    suspects: Observations,
+    every: Observations,
+    suspected: Array,
+    trend: Array,
+    mean: Sketch,
+    k: Constants,
+) -> tuple[Array, Array]:
+    """The chance of being wrong for each of the `suspects`, and for each of `every` observation.
+
+    `suspected` marks the suspects among `every`, and `trend` is the local mean residual there.
+    """
+    order = jnp.where(every.used, every.pixel, jnp.iinfo(jnp.int32).max)
+    count, scatter = jnp.sum(every.used, dtype=jnp.int32), every.residual - trend
+    overall = typical_size(scatter, every.used)
+
+    def same_depth(difference: Array) -> Array:
+        return k.edge_share * norm.pdf(difference, scale=k.gap / 4)
+
+    def examine(chunk: Array, found: Array) -> Array:
+        own = Observations(
+            *(lax.dynamic_slice_in_dim(a, chunk * CHUNK, CHUNK, -1) for a in suspects)
+        )
+        slot = jnp.searchsorted(order, own.pixel)
+        others, squared = _nearest(own, slot, every, count, mean.cells)
+        present = squared < jnp.inf
+        by_error = every.residual[others] - own.residual[:, None]
+        by_depth = every.level[others] - own.level[:, None] + by_error
+        plain = present & ~suspected[others]
+        # Where the prior is poor, the neighbours disagree among themselves too.
+        local = jax.vmap(typical_size)(scatter[others], present)
+        width = (k.agreement * jnp.sqrt(local * overall) + own.noise + 0.01)[:, None]
+        alike = t.pdf(by_error, 4, scale=width) + same_depth(by_depth) / (1 + squared**2)
+        ring = [own.position[i][:, None] + RING[i][None] / n for i, n in enumerate(mean.cells)]
+        across = same_depth(sample(mean.values, ring) - (own.level + own.residual)[:, None])
+        alike /= jnp.maximum(jnp.sum(present, axis=1), 1)[:, None]
+        # Two wrong measurements may agree with a third by chance, but more do not.
+        by_chance = jnp.sum(lax.top_k(alike * (present & ~plain), 2)[0], axis=1)
+        sure = jnp.maximum(jnp.sum(alike * present, axis=1) - by_chance, 0)
+        support = sure + jnp.mean(across, axis=1), by_chance
+        return lax.dynamic_update_slice_in_dim(
+            found, jnp.stack([*support, jnp.float32(slot)]), chunk * CHUNK, 1
+        )
+
+    def in_chunks() -> Array:
+        chunks = -(-jnp.sum(suspects.used, dtype=jnp.int32) // CHUNK)
+        return lax.fori_loop(0, chunks, examine, jnp.zeros((3, suspects.used.size), jnp.float32))
+
+    from_plain, from_suspects, slot = in_chunks()
+    slot = jnp.minimum(jnp.int32(slot), order.size - 1)
+    listed = suspects.used & (order[slot] == suspects.pixel)
+
+    def chance_wrong(rate: Array) -> Array:
+        support = from_plain + from_suspects * k.wrong_rate / rate
+        return rate / (rate + support)
+
+    def infer_rate(_: Array, rate: Array) -> Array:
+        return k.wrong_rate + jnp.sum(chance_wrong(rate) * listed) / jnp.float32(count + 100)
+
+    rate = lax.fori_loop(0, 5, infer_rate, jnp.float32(0.1))
+    chance = suspects.used * chance_wrong(rate)
+    return chance, jnp.zeros(order.size, jnp.float32).at[slot].max(chance * listed)
+
+
+def _nearest(
+    own: Observations, slot: Array, every: Observations, count: Array, cells: Shape
+) -> tuple[Array, Array]:
+    """The NEIGHBOURS nearest other observations of each of `own`, and their squared distances."""
+    start = jnp.maximum(jnp.minimum(slot - CANDIDATES // 2, count - CANDIDATES), 0)
+
+    def closeness(start: Array, pixel: Array, position: Array) -> Array:
+        pixels, used, *places = (
+            lax.dynamic_slice_in_dim(a, start, CANDIDATES)
+            for a in (every.pixel, every.used, *every.position)
+        )
+        squared = sum(((a - b) * n) ** 2 for a, b, n in zip(places, position, cells, strict=True))
+        return jnp.where(used & (pixels != pixel), -squared, -jnp.inf)
+
+    close = materialise(jax.vmap(closeness), start, own.pixel, own.position.T)
+    close, rank = materialise(lambda c: lax.top_k(c, NEIGHBOURS), close)  # fused, it sorts
+    return start[:, None] + rank, -close

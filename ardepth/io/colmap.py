@@ -1,6 +1,7 @@
 """COLMAP's sparse models: each registered image's camera and the points that it observes."""
 
 import copy
+import dataclasses
 import itertools
 import mmap
 import re
@@ -65,7 +66,7 @@ def read_colmap(folder: str | Path) -> SparseModel:
         for name in (PurePosixPath(image.name) for image in images):
             if name.is_absolute() or ".." in name.parts:  # outputs are named after it
                 raise Unusable(f"the image name {name} leads out of its folder")
-        views = {image.name: _view(image, points) for image in images}
+        views = _with_sigma({image.name: _view(image, points) for image in images}, points)
         errors, lengths = np.array([*points.values()])[:, 3:].T
         error = float(np.average(errors, weights=lengths))
         return SparseModel(dict(sorted(views.items())), len(points), error)
@@ -91,6 +92,34 @@ def _view(image: Any, points: dict[int, tuple[float, ...]]) -> RegisteredImage:
     measurements = Measurements(shape, u, v, depth.astype(np.float32), **tracks)
     camera = Camera(matrix, shape, from_world, None if spherical else _lens(lens), spherical)
     return RegisteredImage(camera, measurements)
+
+
+def _with_sigma(
+    views: dict[str, RegisteredImage], points: dict[int, tuple[float, ...]]
+) -> dict[str, RegisteredImage]:
+    """σ/depth = error/(f·√Σθ²), where θ is the angle between each ray to a point and their mean.
+
+    A short track fits its own pixels too well, so its error is taken as at least the median.
+    """
+    numbers, known = np.array(sorted(points)), np.array([points[n] for n in sorted(points)])
+    rays, counts, places = np.zeros((len(known), 3)), np.zeros(len(known)), {}
+    for name, (camera, seen) in views.items():
+        assert camera.from_world is not None and seen.track is not None
+        places[name] = at = np.searchsorted(numbers, seen.track)
+        ray = known[at, :3] - np.linalg.inv(camera.from_world)[:3, 3]
+        np.add.at(rays, at, ray / np.linalg.norm(ray, axis=1, keepdims=True).clip(1e-12))
+        np.add.at(counts, at, 1)
+    spread = np.sqrt(np.maximum(counts - np.sum(rays**2, 1) / counts.clip(1), 1e-12))
+    pixels = np.maximum(known[:, 3], np.median(known[:, 3])) / spread
+    return {
+        name: RegisteredImage(
+            camera,
+            dataclasses.replace(
+                seen, sigma=(pixels[places[name]] / camera.matrix[0, 0]).clip(0, 1)
+            ),
+        )
+        for name, (camera, seen) in views.items()
+    }
 
 
 def _lens(camera: Any) -> Lens | None:

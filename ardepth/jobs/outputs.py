@@ -76,7 +76,7 @@ class Outputs:
         """Writes a view's files and returns its report, or raises if it failed."""
         sources, paths = self.plan.capture.frames[view.name], self.plan.paths[view.name]
         notes = [*view.notes, *([out.message] if out.status else [])]
-        if self.format in TRAINERS and not view.sparse.any():  # training stops at a missing file
+        if self.format in TRAINERS and not (view.sparse.any() or out.ok):  # it needs every file
             paths = {field: paths[field] for field in ("output", "report") if field in paths}
             notes = ["it observes no point, so it is written as having no depth"]
         elif not out.ok:
@@ -101,6 +101,8 @@ class Outputs:
             "measurements": int(np.count_nonzero(view.sparse)),
             "rejected": int(np.count_nonzero(rejected)),
             "rejected_pixels": np.c_[columns, rows].tolist(),
+            "shift": np.asarray(out.shift)[::-1].tolist(),
+            "noise": float(out.noise),
             "estimated_absrel": float(estimate.absrel) if estimate else None,
             "warnings": notes,
             "seconds": round(time.perf_counter() - started, 4),

@@ -38,4 +38,8 @@ class Rehearsal:
         frame = dataclasses.replace(view, prior=Prior(empty, self._kind))
         with contextlib.suppress(*FRAME_ERRORS):  # the real solve will report it
             if empty.size <= MOST_PIXELS:
-                list(complete_stream([frame.arguments()], **self._options))
+                list(
+                    complete_stream(
+                        [frame.arguments(self._options["anchor_noise"])], **self._options
+                    )
+                )

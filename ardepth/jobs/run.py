@@ -11,16 +11,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 
-from ardepth.api import Method
+from ardepth.api import Method, uncertainty
 from ardepth.batch import complete_stream
 from ardepth.captures.capture import Reader
 from ardepth.captures.sources import Sources
-from ardepth.default.uncertainty import uncertainty
 from ardepth.jobs.outputs import Outputs
 from ardepth.jobs.plan import TRAINERS, Plan, Targets, make_plan
 from ardepth.jobs.records import Record
 from ardepth.jobs.rehearsal import Rehearsal
-from ardepth.problem.view import View
+from ardepth.problem.view import Noise, View
 from ardepth.response.results import Completion
 from ardepth.runtime import cluster
 from ardepth.runtime.atomic import remove_leftovers
@@ -42,7 +41,7 @@ class Outcome(NamedTuple):
 def complete_files(
     *,
     method: Method = "default",
-    anchor_noise: float | None = None,
+    anchor_noise: Noise = None,
     force: bool = False,
     watch: Callable[[Plan, Iterator[Outcome]], Iterable[Outcome]] | None = None,
     **options: Any,
@@ -119,7 +118,10 @@ def _complete(
 
     def read(name: str, reader: Reader) -> tuple[View, float]:
         started, view, sources = time.perf_counter(), reader(), plan.capture.frames[name]
-        if not view.sparse.any() and plan.targets.format not in TRAINERS:
+        metric = view.prior and view.prior.kind == "metric" and options["method"] == "default"
+        if not (view.sparse.any() or metric or plan.targets.format in TRAINERS):
+            if name in plan.capture.unmeasured:
+                raise ValueError("the photo has no measurements, and its prior is not metric")
             masked = f" that {sources.confidence} lets through" if sources.confidence else ""
             raise FileError(sources.depth, f"holds no positive, finite measurement{masked}")
         outputs.integer_scale(view)  # refuses before the solve what it would refuse after it
@@ -141,7 +143,7 @@ def _complete(
             else:
                 solving.append(frame)
                 rehearsal.wait()
-                yield frame[0].arguments()
+                yield frame[0].arguments(options["anchor_noise"])
 
     def writes(readers: ThreadPoolExecutor, writers: ThreadPoolExecutor) -> Iterator[Future]:
         for out in complete_stream(arguments(readers), **options):

@@ -24,6 +24,14 @@ def shift(x: Array, rows: int, columns: int) -> Array:
     return lax.pad(x, jnp.zeros((), x.dtype), [(-rows, rows, 0), (-columns, columns, 0)])
 
 
+def crop(padded: Array, margin: int, rows: int, columns: int) -> Array:
+    """`shift` of a map that is stored with a `margin` of zeros: many such reads run far faster."""
+    height, width = padded.shape
+    return padded[
+        margin + rows : height - margin + rows, margin + columns : width - margin + columns
+    ]
+
+
 def neighbour_sum(x: Array, edges: Edges | None = None) -> Array:
     """Σ w·x over each pixel's neighbours. Without `edges` every weight is 1, which is faster."""
     east, west, south, north = shift(x, 0, 1), shift(x, 0, -1), shift(x, 1, 0), shift(x, -1, 0)

@@ -1,32 +1,25 @@
-"""Coarse grids laid over an image, on which smooth fields are fitted at any resolution.
-
-Lengths are in units of the image's size, √(height · width), so constants hold at every resolution.
-"""
+"""Smooth fields on regular grids: blurring, resampling and interpolation."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from ardepth.numerics.barrier import materialise
 
 Shape = tuple[int, ...]
 
-FINE_DENSITY = 140  # nodes a unit length: four pixels apart at 480×640
-COARSE_DENSITY = 48
 
-
-def image_extent(shape: Shape) -> np.ndarray:
-    """An image's height and width in units of its size; neither exceeds 3, to bound the grids."""
-    return np.array(shape, np.float32) / max(math.sqrt(math.prod(shape)), max(shape) / 3)
-
-
-def gaussian(distance: Array, sigma: Array | float) -> Array:
-    """exp(−distance² / 2σ²), cut to zero before it becomes a slow subnormal in a product."""
-    exponent = 0.5 * jnp.square(distance / sigma)
+def decay(exponent: Array) -> Array:
+    """exp(−exponent), cut to zero before it becomes a slow subnormal in a product."""
     return jnp.where(exponent < 20, jnp.exp(-exponent), 0)
+
+
+def gaussian(distance: ArrayLike, sigma: Array | float) -> Array:
+    return decay(0.5 * jnp.square(jnp.divide(distance, sigma)))
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -91,47 +84,17 @@ def interpolate(table: Array, *positions: Array) -> Array:
     return blend(jnp.asarray(sum(a * b for a, b in zip(lowers, strides, strict=True))), 0)
 
 
-class Lattice(NamedTuple):
-    """Nodes at the centres of equal cells that cover an image."""
+def blur(fields: Array, sigma: Array | float) -> Array:
+    """Sums of (n, rows, columns) fields under a Gaussian window of height 1, `sigma` nodes wide."""
+    count, height, width = fields.shape
+    rows, columns = (
+        gaussian(np.subtract.outer(*2 * [np.arange(n, dtype=np.float32)]), sigma)
+        for n in (height, width)
+    )
+    across = matmul(fields.reshape(-1, width), columns).reshape(count, height, width)
+    return matmul(jnp.broadcast_to(rows, (count, height, height)), across)
 
-    shape: tuple[int, int]
-    extent: np.ndarray
 
-    @classmethod
-    def over(cls, image_shape: Shape, density: int) -> "Lattice":
-        """About `density` nodes a unit length."""
-        extent = image_extent(image_shape)
-        rows, columns = (max(round(density * float(length)), 2) for length in extent)
-        return cls((rows, columns), extent)
-
-    def centres(self, axis: int) -> Array:
-        step = float(self.extent[axis]) / self.shape[axis]
-        return (jnp.arange(self.shape[axis], dtype=jnp.float32) + 0.5) * step
-
-    def blur(self, fields: Array, sigma: Array | float) -> Array:
-        """Sums of (n, rows, columns) fields under a Gaussian window of height 1."""
-        rows, columns = (
-            gaussian(centres[:, None] - centres[None], sigma)
-            for centres in (self.centres(0), self.centres(1))
-        )
-        count, height, width = fields.shape
-        across = matmul(fields.reshape(-1, width), columns).reshape(count, height, width)
-        return matmul(jnp.broadcast_to(rows, (count, height, height)), across)
-
-    def indices(self, position: Array) -> list[Array]:
-        """The fractional rows and columns of (2, n) positions."""
-        return [position[i] * (n / float(self.extent[i])) - 0.5 for i, n in enumerate(self.shape)]
-
-    def sample(self, field: Array, position: Array) -> Array:
-        """A field's values at (2, n) positions."""
-        return interpolate(field, *self.indices(position))
-
-    def splat(self, position: Array, values: Array) -> Array:
-        """(k, n) values at points, shared bilinearly among their nodes: (k, rows, columns)."""
-        (row, down), (column, right) = map(bracket, self.indices(position), self.shape)
-        first, width = row * self.shape[1] + column, self.shape[1]
-        nodes = jnp.stack([first, first + 1, first + width, first + width + 1])
-        shares = jnp.stack([a * b for a in (1 - down, down) for b in (1 - right, right)])
-        parts = materialise(lambda s, v: s[..., None] * v.T[None], shares, values)
-        total = jnp.zeros((math.prod(self.shape), len(values)), values.dtype).at[nodes].add(parts)
-        return total.T.reshape(-1, *self.shape)
+def sample(field: Array, position: Iterable[Array]) -> Array:
+    """A field's values at rows and columns that run from 0 to 1 over it."""
+    return interpolate(field, *(p * n - 0.5 for p, n in zip(position, field.shape, strict=True)))

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,15 +14,21 @@ RELATIVE_GAIN = 1e-6  # stop when a step is predicted to lower the cost by less 
 COST_FLOOR = 1e-15
 
 
+class Minimum(NamedTuple):
+    """Where a minimisation ended."""
+
+    theta: Array
+    cost: Array
+    converged: Array  # False if it ran out of steps
+
+
 def _at_bound(theta: Array, gradient: Array, lower: Array, upper: Array) -> Array:
     """The parameters that rest on a bound and would go past it."""
     return ((theta <= lower) & (gradient >= 0)) | ((theta >= upper) & (gradient <= 0))
 
 
-def least_squares(
-    residual: Callable[[Array], Array], start: Array, bounds: Array
-) -> tuple[Array, Array]:
-    """The θ within (lower, upper) `bounds` that minimises ½‖residual(θ)‖², and that cost.
+def least_squares(residual: Callable[[Array], Array], start: Array, bounds: Array) -> Minimum:
+    """The θ within (lower, upper) `bounds` that minimises ½‖residual(θ)‖².
 
     jaxopt's own loop lets one NaN trial poison the state, has no bounds, and has an absolute stop
     test that float32 often cannot reach. So this drives its `update`.
@@ -64,12 +70,12 @@ def least_squares(
     with jax.default_matmul_precision("highest"):
         theta = jnp.clip(start, lower, upper).astype(solver_dtype)
         state = solver.init_state(theta)._replace(increase_factor=jnp.asarray(2, solver_dtype))
-        theta, state, _ = lax.while_loop(
+        theta, state, converged = lax.while_loop(
             lambda carry: ~carry[2] & (carry[1].iter_num < MAX_STEPS),
             step,
             (theta, state, jnp.bool_(False)),
         )
-    return theta.astype(dtype), state.value.astype(dtype)
+    return Minimum(theta.astype(dtype), state.value.astype(dtype), converged)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -34,7 +34,7 @@ def locate(mask: Array, size: int = MAX_ANCHORS) -> tuple[Array, Array]:
     words = materialise(_pack, mask)
     counts = lax.population_count(words).astype(jnp.int32)
     ends = jnp.cumsum(counts, dtype=jnp.int32)
-    rank, used = even_ranks(ends[-1], min(size, mask.size))
+    rank, used = even_ranks(ends[-1], size)
     word = jnp.minimum(jnp.searchsorted(ends, rank, side="right"), words.size - 1)
     bit = materialise(_nth_set_bit, words[word], rank - (ends - counts)[word])
     return jnp.where(used, 32 * word + bit, 0), used
@@ -50,6 +50,28 @@ def concordance(x: Array, y: Array, count: Array) -> Array:
     votes = jnp.sign(x[:, None] - x[None]) * jnp.sign(y[:, None] - y[None])
     votes = jnp.where(used[:, None] & used[None], votes, 0)
     return jnp.sum(votes) / jnp.maximum(jnp.sum(jnp.abs(votes)), 1)
+
+
+def extremes_by_group(group: Array, key: Array, used: Array, groups: int) -> tuple[Array, Array]:
+    """For each group, the entries with its least and greatest `key`; both 0 if it is empty."""
+    slot, group = jnp.arange(key.size, dtype=jnp.int32), jnp.where(used, group, groups)
+    keys = lax.stop_gradient(jnp.stack([-key, key], axis=1))
+    best = jax.ops.segment_max(keys, group, groups + 1)[group]
+    chosen = jnp.zeros((groups + 1, 2), jnp.int32).at[group].max(slot[:, None] * (keys == best))
+    return chosen[:-1, 0], chosen[:-1, 1]
+
+
+def draw(importance: Array, size: int) -> tuple[Array, Array]:
+    """Up to `size` entries, drawn evenly in proportion to `importance`; all, if they are few."""
+    importance = lax.stop_gradient(importance)
+    chance = lax.fori_loop(
+        0, 6, lambda _, p: jnp.minimum(p * size / jnp.maximum(jnp.sum(p), 1e-9), 1), importance
+    )
+    chance = jnp.where(jnp.sum(importance > 0) <= size, importance > 0, chance)
+    ends, slot = jnp.cumsum(chance), jnp.arange(size, dtype=jnp.int32)
+    marks = (slot + jitter(slot)) * jnp.maximum(ends[-1] / size, 1)
+    index = jnp.minimum(jnp.searchsorted(ends, marks, side="right"), importance.size - 1)
+    return index, (marks < ends[-1]) & (jnp.diff(index, prepend=-1) > 0) & (importance[index] > 0)
 
 
 def extent(x: Array, mask: Array) -> Array:

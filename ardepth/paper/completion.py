@@ -43,8 +43,14 @@ def paper(
     response = fit_paper_response(prior, points, valid, None, orientation)
     calibrated = materialise(lambda: response(prior) * valid)
     solution = correct(calibrated, points, valid, *weights, response.status)
-    rejected = jnp.zeros(sparse.shape, bool)
-    return Completion(**vars(solution), calibrated=calibrated, response=response, rejected=rejected)
+    return Completion(
+        **vars(solution),
+        calibrated=calibrated,
+        response=response,
+        rejected=jnp.zeros(sparse.shape, bool),
+        shift=jnp.zeros(2, jnp.int32),
+        noise=jnp.float32(0),
+    )
 
 
 @bounded_jit()

@@ -15,12 +15,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ardepth.numerics.barrier import materialise
-from ardepth.numerics.levenberg import differentiable, least_squares
+from ardepth.numerics.levenberg import Minimum, differentiable, least_squares
 from ardepth.numerics.samples import Samples, condense, extent, weighted_mean
 from ardepth.paper.curve import Curve
 from ardepth.problem.prior import Domain, Orientation, predicted
 from ardepth.problem.status import Status
-from ardepth.response.anchors import gather_anchors
+from ardepth.response.anchors import gather_anchors, judge
 from ardepth.response.fitted import Response, as_response, oriented
 from ardepth.runtime.compiled import bounded_jit
 
@@ -37,11 +37,11 @@ def fit_paper_response(
     """Fits the response to checked arguments, with failures left in the status."""
     domain: Domain = "finite" if orientation.logarithmic else "positive"
     known = predicted(prior, domain) & valid
-    anchors = gather_anchors(prior, sparse, known, orientation)
+    anchors = judge(gather_anchors(prior, sparse, known), orientation)
     x = oriented(anchors.prior, anchors.used, anchors.inverted, domain)
     ends = oriented(extent(prior, known), jnp.any(anchors.used), anchors.inverted, domain)
     origin = weighted_mean(x, anchors.used)
-    curve = fit_metric(
+    curve, converged = fit_metric(
         anchors.samples(
             x - origin, jnp.where(anchors.used, anchors.depth / anchors.depth_scale, 1)
         ),
@@ -50,7 +50,7 @@ def fit_paper_response(
         fit_lam=anchors.lacks(Status.SCALE_ONLY | Status.FIXED_COORDINATE),
         fit_slope=anchors.lacks(Status.SCALE_ONLY),
     )
-    return as_response(curve, origin, jnp.float32(1), anchors, domain)
+    return as_response(curve, origin, jnp.float32(1), anchors, domain, converged)
 
 
 def _metric_residual(theta: Array, samples: Samples, x_range: Array) -> Array:
@@ -60,8 +60,8 @@ def _metric_residual(theta: Array, samples: Samples, x_range: Array) -> Array:
 
 def fit_metric(
     samples: Samples, x_range: Array, lam: Array | None, *, fit_lam: Array, fit_slope: Array
-) -> Curve:
-    """The curve that minimises Σ (D(P) − d)² and is feasible over `x_range`.
+) -> tuple[Curve, Array]:
+    """The curve that minimises Σ (D(P) − d)², feasible over `x_range`, and if the fit converged.
 
     With `lam=None` it fits each coordinate of STARTS, frees λ from there and keeps the best, so it
     is never worse than they are. `fit_lam=False` holds λ at `lam`, or at 0; `fit_slope=False` also
@@ -80,20 +80,23 @@ def fit_metric(
         lams = jnp.where(lam_is_free, widest[0], lam)
         return jnp.stack([lams, jnp.where(fit_slope, widest[1], proportional), widest[2]], axis=1)
 
-    def fit_from(lam: Array, phases: int) -> tuple[Array, Array]:
-        def phase(i: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
+    def fit_from(lam: Array, phases: int) -> Minimum:
+        def phase(i: Array, best: Minimum) -> Minimum:
             residual = partial(_metric_residual, samples=points, x_range=x_range)
-            return least_squares(residual, best[0], bounds(lam, fit_lam & (i > 0)))
+            return least_squares(residual, best.theta, bounds(lam, fit_lam & (i > 0)))
 
         margin = jnp.log(jnp.maximum(1 / slope + jnp.expm1(jnp.min(lam * x_range)), 0.1 / slope))
-        return lax.fori_loop(0, phases, phase, (jnp.stack([lam, margin, 0 * lam]), 0 * lam))
+        start = Minimum(jnp.stack([lam, margin, 0 * lam]), 0 * lam, jnp.bool_(False))
+        return lax.fori_loop(0, phases, phase, start)
 
     if lam is None:
         starts = jnp.where(fit_lam, jnp.array(STARTS, x_range.dtype), 0)
-        thetas, costs = jax.vmap(lambda start: fit_from(start, 2))(starts)
-        theta = thetas[jnp.argmin(jnp.nan_to_num(costs, nan=jnp.inf))]
+        ends = jax.vmap(lambda start: fit_from(start, 2))(starts)
+        best = jnp.argmin(jnp.nan_to_num(ends.cost, nan=jnp.inf))
+        theta, converged = ends.theta[best], ends.converged[best]
         limits = bounds(theta[0], fit_lam, data[1])
     else:
-        theta, _ = fit_from(lax.stop_gradient(lam), 1)
+        theta, _, converged = fit_from(lax.stop_gradient(lam), 1)
         limits = bounds(lam, jnp.bool_(False), data[1])
-    return Curve.from_parameters(differentiable(_metric_residual, theta, limits, data), data[1])
+    theta = differentiable(_metric_residual, theta, limits, data)
+    return Curve.from_parameters(theta, data[1]), converged

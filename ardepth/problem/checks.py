@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+SATURATED = 65535
 ZONES = 16  # a time-of-flight sensor's few zones need not be square
 
 
@@ -40,6 +41,51 @@ def as_scalar(name: str, value: ArrayLike, low: float = 0.0, high: float = 1e6) 
     return scalar
 
 
+def as_measurements(sparse: ArrayLike, shape: tuple[int, ...]) -> Any:
+    """`sparse` in float32, checked to be a map of the view that has `shape`."""
+    sparse = as_real("sparse", sparse, np.float32)
+    if sparse.shape != shape and _lists_points(sparse, shape):
+        raise ValueError(
+            f"sparse is {sparse.shape} and looks like a list of (u, v, depth), but must be a map: "
+            "start from zeros of the prior's shape, and set `sparse[v, u] = depth`"
+        )
+    check_same_view(shape, sparse.shape)
+    return sparse
+
+
+def _lists_points(sparse: Any, shape: tuple[int, ...]) -> bool:
+    """Whether three columns, or rows, are two of pixel coordinates and one of something else."""
+    if sparse.ndim != 2 or 3 not in sparse.shape or not sparse.size:
+        return False
+    if sparse.shape[1] == 3 and len(sparse) > 6 * max(shape[0] / shape[1], 1):
+        return True  # no sensor's zones are so flat
+    if isinstance(sparse, jax.core.Tracer):
+        return False
+    for lines in (a for a in (np.asarray(sparse).T, np.asarray(sparse)) if len(a) == 3):
+        place, depth = np.abs(lines[:2]).mean(), np.abs(lines[2]).mean()
+        spread = max(shape) / 8 < lines[:2].max() <= max(shape)
+        if spread and not place / 4 < depth < place * 4:
+            return True
+    return False
+
+
+def as_noise(noise: Any, sparse: Any) -> tuple[Any, bool]:
+    """`anchor_noise` as a number or a map, and whether it is to be estimated."""
+    if noise is None or isinstance(noise, str):
+        if noise not in (None, "auto"):
+            raise ValueError(f'anchor_noise must be a number, a map or "auto", not {noise!r}')
+        return np.float32(0), noise is not None
+    if not np.ndim(noise):
+        return as_scalar("anchor_noise", noise, high=1), False
+    noise = as_real("anchor_noise", noise, np.float32)
+    if noise.shape != sparse.shape:
+        raise ValueError(f"anchor_noise is {noise.shape}, but sparse is {sparse.shape}")
+    usable = (noise >= 0) & (noise <= 1)
+    if not isinstance(wrong := positive(sparse) & ~usable, jax.core.Tracer) and wrong.any():
+        raise ValueError("anchor_noise must be from 0 to 1 wherever there is a measurement")
+    return jnp.where(usable, noise, 1), False
+
+
 def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
     """Raises unless `sparse` is the prior's grid, or a clearly coarser one of the same shape."""
     if len(sparse) != 2 or 0 in sparse:
@@ -67,10 +113,15 @@ def positive(values: Array) -> Array:
 
 
 def as_real(name: str, value: Any, dtype: type) -> Any:
-    """`value` as an array of `dtype`; masked entries become NaN, or False."""
+    """`value` as an array of `dtype`; masked entries become NaN, or False.
+
+    A 16-bit sensor's largest value means that it saturated, so in `sparse` it becomes 0.
+    """
     array: Any = value if isinstance(value, jax.Array) else np.asanyarray(value)
     if not (array.dtype.kind in "biu" or jnp.issubdtype(array.dtype, jnp.floating)):
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    if name == "sparse" and (array.dtype.kind, array.dtype.itemsize) == ("u", 2):
+        array = array * (array != SATURATED)
     if np.ma.isMaskedArray(array):
         return np.ma.filled(array.astype(dtype), False if dtype is np.bool_ else np.nan)
     return array.astype(dtype, copy=False)

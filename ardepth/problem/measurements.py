@@ -23,6 +23,7 @@ class Measurements:
     v: np.ndarray  # row
     depth: np.ndarray  # float32
     sigma: np.ndarray | None = None  # relative standard deviation, where the source gives one
+    confidence: np.ndarray | None = None  # positive, in the sensor's own units
     footprint: tuple[float, float] = (0, 0)  # height and width of the pixels that each averages
     # From structure from motion:
     track: np.ndarray | None = None  # the 3D point's number, which is the same in every image

@@ -11,9 +11,9 @@ from jax.typing import ArrayLike
 
 from ardepth.problem.checks import check_choice, positive
 
-PriorKind = Literal["auto", "depth", "disparity", "log"]
+PriorKind = Literal["auto", "depth", "disparity", "log", "metric"]
 # The values of a prior that are predictions. A "positive" prior enters a response by its log.
-Domain = Literal["positive", "nonzero", "finite"]
+Domain = Literal["positive", "finite"]
 
 
 class Prior(NamedTuple):
@@ -51,15 +51,17 @@ class Orientation:
 
     direction: ArrayLike  # 1 if a larger prior is farther, −1 if nearer, 0 if the anchors must tell
     logarithmic: bool = dataclasses.field(metadata={"static": True})
+    metric: bool = dataclasses.field(metadata={"static": True})
 
     @classmethod
     def of(cls, kind: PriorKind) -> "Orientation":
         check_choice("prior_kind", kind, PriorKind)
-        return cls(np.int32({"auto": 0, "disparity": -1}.get(kind, 1)), kind == "log")
+        direction = np.int32({"auto": 0, "disparity": -1}.get(kind, 1))
+        return cls(direction, kind == "log", kind == "metric")
 
 
-def predicted(prior: Array, domain: Domain) -> Array:
-    """Where `prior` holds a prediction."""
+def predicted(prior: Array, domain: Domain, zeros: ArrayLike = True) -> Array:
+    """Where `prior` holds a prediction. `zeros` says whether a finite prior's zeros do."""
     if domain == "positive":
         return positive(prior)
-    return jnp.isfinite(prior) & ((prior != 0) | (domain == "finite"))
+    return jnp.isfinite(prior) & ((prior != 0) | zeros)

@@ -25,6 +25,9 @@ class Status(enum.IntFlag):
     FIXED_COORDINATE = enum.auto()
     WEAK_PRIOR = enum.auto()
     UNRELATED_PRIOR = enum.auto()
+    UNSURE = enum.auto()
+    SHIFTED = enum.auto()
+    STEP_LIMIT = enum.auto()
 
     def explain(self) -> str:
         """The flags in words."""
@@ -39,13 +42,16 @@ _MEANINGS = {
     Status.NO_ANCHOR: "there is no anchor: no positive, finite measurement lies on a valid pixel "
     "of the prior",
     Status.UNKNOWN_DIRECTION: "the anchors do not tell whether the prior is a depth or a "
-    "disparity (too few, all at one depth, or unrelated to it): set prior_kind",
+    "disparity (too few, too close in depth, or unrelated to it): set prior_kind",
     Status.NOT_CONVERGED: "the solver did not converge",
     Status.SCALE_ONLY: "the anchors have one depth or one prior value, so only a scale was fitted",
     Status.FIXED_COORDINATE: "two anchors cannot choose a coordinate, so λ was not fitted",
     Status.WEAK_PRIOR: "the prior follows the anchors only weakly",
     Status.UNRELATED_PRIOR: "the prior is unrelated to the anchors or runs against them: check "
     "prior_kind, and that both show the same view",
+    Status.UNSURE: "much of the image is unsure: the measurements miss it or contradict the prior",
+    Status.SHIFTED: "the measurements were clearly shifted against the prior, and were moved back",
+    Status.STEP_LIMIT: "a fit reached its limit of steps, and gave its best result so far",
 }
 
 

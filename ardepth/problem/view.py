@@ -2,13 +2,15 @@
 
 import dataclasses
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ardepth.problem.camera import Camera
 from ardepth.problem.measurements import Measurements
 from ardepth.problem.prior import Prior
+
+Noise = float | Literal["auto"] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,11 +32,23 @@ class View:
         """The measurements as a map."""
         return self.measurements.depth_map()
 
-    def arguments(self) -> dict[str, Any]:
-        """For `ardepth.complete(**view.arguments())`."""
+    def arguments(self, anchor_noise: Noise = None) -> dict[str, Any]:
+        """For `ardepth.complete(**view.arguments())`.
+
+        An `anchor_noise` of "auto" becomes each measurement's own σ, where the source gives one. A
+        number is the σ of the most confident, and the others' grows as 1/√confidence.
+        """
         if self.prior is None:
             raise ValueError(f"the view {self.name} has no prior")
-        arguments = {"prior": self.prior.values, "prior_kind": self.prior.kind}
-        if self.measurements.sigma is not None:
-            arguments["anchor_noise"] = self.measurements.sigma_map()
-        return arguments | {"sparse": self.sparse, "keep_zeros": self.keep_zeros}
+        arguments: dict[str, Any] = {"prior": self.prior.values, "prior_kind": self.prior.kind}
+        arguments |= {"sparse": self.sparse, "keep_zeros": self.keep_zeros}
+        if anchor_noise is None:
+            return arguments
+        found = self.measurements
+        sigma = found.sigma if anchor_noise == "auto" else None
+        if anchor_noise != "auto" and 0 < anchor_noise <= 1 and found.confidence is not None:
+            weight = np.maximum(found.confidence / (found.confidence.max() or 1), anchor_noise**2)
+            sigma = np.minimum(anchor_noise / np.sqrt(weight), 1)
+        if sigma is None:
+            return arguments | {"anchor_noise": anchor_noise}
+        return arguments | {"anchor_noise": dataclasses.replace(found, sigma=sigma).sigma_map()}

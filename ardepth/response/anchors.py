@@ -6,10 +6,18 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ardepth.numerics.barrier import materialise
-from ardepth.numerics.samples import Samples, concordance, extent, locate, weighted_mean
+from ardepth.numerics.samples import (
+    MAX_ANCHORS,
+    Samples,
+    concordance,
+    extent,
+    locate,
+    weighted_mean,
+)
 from ardepth.problem.checks import positive
 from ardepth.problem.prior import Orientation
 from ardepth.problem.status import Status, flag, then
+from ardepth.runtime.cache import storable
 
 # Limits on the rank agreement γ of prior and anchors. Spearman's 0.3 is about γ = 0.2.
 UNRELATED_BELOW = 0.1
@@ -17,6 +25,7 @@ WEAK_BELOW = 0.35
 _DISTINCT = 1e-5  # relative differences below this are rounding
 
 
+@storable
 class Anchors(NamedTuple):
     """Prior and measurement at the anchors, padded to a fixed length with ones."""
 
@@ -43,11 +52,18 @@ class Anchors(NamedTuple):
 
 
 def gather_anchors(
-    prior: Array, sparse: Array, predicted: Array, orientation: Orientation
+    prior: Array, sparse: Array, predicted: Array, size: int = MAX_ANCHORS
 ) -> Anchors:
-    """Gathers the anchors, finds the prior's direction, and judges what they can support."""
-    index, used = locate(predicted & positive(sparse))
+    """An even sample of the measurements that lie on `predicted` pixels."""
+    index, used = locate(predicted & positive(sparse), size)
     p, d = materialise(lambda: [jnp.where(used, a.ravel()[index], 1) for a in (prior, sparse)])
+    status = then(flag(~jnp.any(predicted), Status.NO_PRIOR), flag(~used[0], Status.NO_ANCHOR))
+    return Anchors(index, used, p, d, jnp.bool_(False), status)
+
+
+def judge(anchors: Anchors, orientation: Orientation) -> Anchors:
+    """Finds the prior's direction, and flags what the anchors are too weak to support."""
+    _, used, p, d, _, status = anchors
     count = jnp.sum(used, dtype=jnp.int32)
     agreement = concordance(lax.stop_gradient(p), lax.stop_gradient(d), count)
     inverted = jnp.where(orientation.direction == 0, agreement, orientation.direction) < 0
@@ -58,8 +74,6 @@ def gather_anchors(
     # Among few anchors, chance alone gives an agreement of about 0.7 / √count.
     weak = agreement < jnp.clip(2 / jnp.sqrt(count.astype(jnp.float32)), WEAK_BELOW, 0.9)
 
-    status = flag(~jnp.any(predicted), Status.NO_PRIOR)
-    status = then(status, flag(count == 0, Status.NO_ANCHOR))
     unknown = (flat | unrelated) & (orientation.direction == 0)
     status = then(status, flag(unknown, Status.UNKNOWN_DIRECTION))
     weakness = (
@@ -68,4 +82,4 @@ def gather_anchors(
         | flag(weak & ~unrelated, Status.WEAK_PRIOR)
     )
     status = then(status, jnp.where(flat, Status.SCALE_ONLY.value, weakness))
-    return Anchors(index, used, p, d, inverted, status)
+    return anchors._replace(inverted=inverted, status=status)

@@ -42,10 +42,11 @@ class Response(Reported):
     """
 
     curve: ResponseCurve
-    origin: Array  # the anchors' mean of ±prior, or of ±log prior
+    origin: Array  # the anchors' typical ±prior, or of ±log prior
     unit: Array
     depth_scale: Array  # the geometric mean of the anchors' depths
     inverted: Array  # whether a larger prior means nearer: the minus of each ±
+    zeros: Array  # whether the prior's exact zeros are predictions
     status: Array
     domain: Domain = dataclasses.field(metadata={"static": True})
 
@@ -65,9 +66,13 @@ class Response(Reported):
     def prior_scale(self) -> Array:
         return jnp.exp(self.origin) if self.curve.of_log_prior else self.unit
 
+    def predicted(self, prior: Array) -> Array:
+        """Where `prior` holds a prediction."""
+        return predicted(prior, self.domain, self.zeros)
+
     def log_depth(self, prior: Array) -> Array:
         """log(D / depth_scale) for one frame; a finite placeholder where there is no prediction."""
-        known = predicted(prior, self.domain)
+        known = self.predicted(prior)
         x = (oriented(prior, known, self.inverted, self.domain) - self.origin) / self.unit
         return self.curve(jnp.where(known, x, 0))
 
@@ -78,7 +83,7 @@ class Response(Reported):
             return jax.vmap(Response.__call__)(self, prior)
         prior = jnp.asarray(prior, jnp.float32)
         y = self.log_depth(prior)
-        valid = predicted(prior, self.domain) & (abs(y) <= math.log(DEPTH_RATIO_LIMIT)) & self.ok
+        valid = self.predicted(prior) & (abs(y) <= math.log(DEPTH_RATIO_LIMIT)) & self.ok
         return jnp.where(valid, self.depth_scale * jnp.exp(jnp.where(valid, y, 0)), 0)
 
 
@@ -89,8 +94,15 @@ def oriented(prior: Array, known: Array, inverted: Array, domain: Domain) -> Arr
 
 
 def as_response(
-    curve: ResponseCurve, origin: Array, unit: Array, anchors: Anchors, domain: Domain
+    curve: ResponseCurve,
+    origin: Array,
+    unit: Array,
+    anchors: Anchors,
+    domain: Domain,
+    converged: Array,
 ) -> Response:
     finite = jnp.isfinite(sum(jnp.sum(value) for value in jax.tree.leaves(curve)))
     status = then(anchors.status, flag(~finite, Status.NOT_CONVERGED))
-    return Response(curve, origin, unit, anchors.depth_scale, anchors.inverted, status, domain)
+    status = then(status, flag(~converged, Status.STEP_LIMIT))
+    scale, zeros = anchors.depth_scale, jnp.bool_(domain == "finite")
+    return Response(curve, origin, unit, scale, anchors.inverted, zeros, status, domain)

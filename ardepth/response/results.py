@@ -32,3 +32,5 @@ class Completion(Solution):
     calibrated: Array  # (H, W) depth after the response alone; 0 where there is none
     response: Response
     rejected: Array  # the measurements that were set aside, as a mask of their shape
+    shift: Array  # the rows and columns of their grid by which they were moved
+    noise: Array  # their relative standard deviation: as given, else as estimated

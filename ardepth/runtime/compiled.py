@@ -1,7 +1,7 @@
 """`jax.jit` for the large programs, which keeps only the most recently used ones loaded.
 
-On CPU a compiled method takes a few thousand memory mappings, and Linux kills a process at 65,530.
-`jax.jit` never unloads, so about twenty image sizes in one run would crash it.
+On CPU a compiled program takes about a thousand memory mappings, and Linux kills a process at
+65,530. `jax.jit` never unloads, so a few dozen image sizes in one run would crash it.
 """
 
 import functools
@@ -15,7 +15,7 @@ from ardepth.runtime.cache import traces
 
 R = TypeVar("R")
 
-LOADED = 12
+LOADED = 28
 
 
 def bounded_jit(*static: int) -> Callable[[Callable[..., R]], Callable[..., R]]:

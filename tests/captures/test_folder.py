@@ -224,3 +224,20 @@ def test_all_frames_share_one_kind_and_are_predicted_once(power, kind):
         depth="d", rgb="c", model=lambda _: calls.append(1) or Prior(depth**power, "auto")
     )
     assert [view.prior.kind for view in views] == 20 * [kind] and len(calls) == 20
+
+
+def test_noise_grows_where_confidence_falls():
+    write_map("depth.png", np.full((3, 4), 1500, np.uint16))
+    Image.fromarray(np.tile(np.uint8([0, 1, 4, 4]), (3, 1))).save("trust.png")
+    view = load(confidence="trust.png")
+    assert "anchor_noise" not in view.arguments() and load().arguments(0.01)["anchor_noise"] == 0.01
+    np.testing.assert_allclose(view.arguments(0.01)["anchor_noise"][0], [0, 0.02, 0.01, 0.01])
+
+
+def test_a_metric_prior_must_share_the_measurements_unit():
+    with pytest.raises(ValueError, match="depth.png: .*metric prior needs their --depth-scale"):
+        load(prior_kind="metric")
+    write_map("prior.png", np.full((30, 40), 1400, np.uint16))
+    assert load(prior="prior.png", prior_kind="metric").prior.kind == "metric"
+    with pytest.raises(ValueError, match="prior.png: a metric prior must be floats"):
+        load(prior="prior.png", prior_kind="metric", depth_scale=1000)

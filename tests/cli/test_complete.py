@@ -142,7 +142,8 @@ def test_a_wrong_measurement_is_reported(run):
     np.save("depth.npy", sparse)
     run("--prior prior.npy --depth depth.npy -o d.npy --report r.json")
     assert [200, 30] in json.loads(Path("r.json").read_text())["rejected_pixels"]
-    assert np.load("d.npy")[30, 200] == pytest.approx(TRUTH[30, 200], rel=0.02)
+    # It may be an obstacle, so it keeps its pixel and no other.
+    assert np.load("d.npy")[30, 200:202] == pytest.approx([0.4, TRUTH[30, 201]], rel=0.02)
 
 
 def test_integers_keep_their_units_and_never_wrap(run):
@@ -546,3 +547,26 @@ def test_colmap_sample(run, samples_dir, form):
         assert np.median(np.abs(depth[at] / z - 1)) < 0.002
         inverse = read_map(f"depths/{stem}.png") / 2**16 * fit["scale"] + fit["offset"]
         np.testing.assert_allclose(inverse * depth, 1, rtol=2e-3)
+
+
+def test_a_metric_prior_needs_no_measurement(run):
+    save_folder(2)
+    Path("depths/01.png").unlink()
+    for name in ("00", "01"):
+        np.save(f"priors/{name}.npy", 1.2 * TRUTH)
+    options = f"{MANY} --every-photo --depth-scale 1000"
+    assert "01: the photo has no measurements" in run(options, fails=True)
+    run(f"{options} --prior-kind metric")
+    np.testing.assert_allclose(read_map("out/00.png"), 1000 * TRUTH, rtol=0.01)
+    np.testing.assert_allclose(read_map("out/01.png"), 1200 * TRUTH, rtol=0.001)
+
+
+def test_noise_is_estimated_and_reported(run):
+    noisy = TRUTH * (1 + 0.02 * np.random.default_rng(0).standard_normal(SHAPE))
+    np.save("depth.npy", noisy)
+    options = "--prior prior.npy --depth depth.npy -o out.npy --report r.json --anchor-noise"
+    run(options, "auto")
+    report = json.loads(Path("r.json").read_text())
+    assert report["noise"] == pytest.approx(0.02, rel=0.25) and report["shift"] == [0, 0]
+    assert np.abs(np.load("out.npy") - TRUTH).mean() < np.abs(noisy - TRUTH).mean() / 2
+    assert "a number or auto, not 'lots'" in run(options, "lots", fails=True)

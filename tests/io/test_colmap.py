@@ -68,3 +68,16 @@ def test_an_image_name_cannot_lead_out_of_the_output_folder(samples_dir, tmp_pat
         (tmp_path / path.name).write_text(path.read_text().replace("frame_0005", "../frame_0005"))
     with pytest.raises(ValueError, match="leads out"):
         read_colmap(tmp_path)
+
+
+def test_a_points_sigma_is_that_of_stereo(tmp_path):
+    """Two views a baseline b apart, each off by e pixels: σ/z = √2·e·z/(f·b)."""
+    (tmp_path / "cameras.txt").write_text("1 PINHOLE 100 100 200 200 50 50\n")
+    (tmp_path / "images.txt").write_text(
+        "1 1 0 0 0 0.1 0 0 1 a.png\n55 50 1 52 50 2\n2 1 0 0 0 -0.1 0 0 1 b.png\n45 50 1 48 50 2\n"
+    )
+    (tmp_path / "points3D.txt").write_text(
+        "1 0 0 4 0 0 0 0.5 1 0 2 0\n2 0 0 10 0 0 0 0.5 1 1 2 1\n"
+    )
+    sigma = read_colmap(tmp_path).views["a.png"].measurements.sigma
+    np.testing.assert_allclose(sigma, 2**0.5 * 0.5 * np.array([4, 10]) / (200 * 0.2), rtol=1e-3)

@@ -140,7 +140,7 @@ class Result:
         if stage == "default":
             options |= {"keep_zeros": subject.keep_zeros, "anchor_noise": settings.noise or None}
             prior_used = np.where(sampling.usable, prior, np.float32(np.nan))
-            out = complete(prior_used, trial.sparse, prior_kind=kind, rgb=subject.rgb, **options)
+            out = complete(prior_used, trial.sparse, prior_kind=kind, **options)
             self._completion, self.response = out, out.response
             self.calibrated, self.depth = np.asarray(out.calibrated), np.asarray(out.depth)
             self.rejected = np.flatnonzero(out.rejected)

@@ -50,7 +50,7 @@ def test_the_stages_are_the_librarys_methods(explorer, session, room):
     assert "λ held at 1.00 · a grid with none in the centre" in session.state()["caption"]
     for stage in get_args(Method):
         pick(session, "stage", stage)
-        out = ardepth.complete(prior, sparse, method=stage, prior_kind="depth", rgb=room.rgb)
+        out = ardepth.complete(prior, sparse, method=stage, prior_kind="depth")
         np.testing.assert_allclose(explorer.outcome.depth, out.depth, rtol=2e-3)
         assert explorer.outcome.lam == pytest.approx(float(out.response.lam), abs=0.01)
         scores = explorer.outcome.scores
@@ -115,7 +115,7 @@ def test_the_readout_gives_the_values_under_the_pointer(explorer, session, room,
     draw(explorer)
     row, column = next(p for p in np.argwhere(outcome.trial.sparse) if all(abs(p - (48, 64)) < 35))
     prior, truth = room.priors["warped"].values, room.truth[row, column]
-    out = ardepth.complete(prior, outcome.trial.sparse, prior_kind="depth", rgb=room.rgb)
+    out = ardepth.complete(prior, outcome.trial.sparse, prior_kind="depth")
     sigma = ardepth.uncertainty(out, outcome.trial.sparse).sigma[row, column]
     for ax, picture in explorer.figure.pictures.items():
         state = session.reply([["move", *at(ax, column, row)]])

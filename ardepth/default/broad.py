@@ -1,0 +1,167 @@
+"""The process's broad terms, which are solved densely on up to NODES of the measurements.
+
+With G a Gaussian, each term is
+
+    G(Δ row) · G(Δ column) · (variance · G(Δ depth) + relief · φ·φ′).
+
+That is separable, so its posterior mean on a table of (depth, row, column) is a matrix product.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ardepth.default.constants import Constants
+from ardepth.default.sites import Sites
+from ardepth.default.view import Sketch
+from ardepth.numerics.barrier import materialise
+from ardepth.numerics.kernels import solve_dense
+from ardepth.numerics.lattice import Shape, blur, decay, enlarge, gaussian, interpolate, matmul
+from ardepth.numerics.samples import cauchy_weight, draw, extent, typical_size, weighted_mean
+
+NODES = 512
+DEPTH_BINS = 24
+TABLE_DENSITY = 0.8  # of the table's rows and columns, in a cell
+
+
+class Terms(NamedTuple):
+    """Three round terms, whose lengths and amplitudes grow alike, and one that runs up walls."""
+
+    row_length: Array
+    column_length: Array
+    depth_length: Array
+    variance: Array
+    relief: Array
+
+    @classmethod
+    def of(cls, k: Constants) -> "Terms":
+        size = k.growth ** jnp.float32([0, 1, 2])
+        return cls(
+            k.length * jnp.append(size, size[-1]),
+            k.length * jnp.append(size, 1),
+            k.depth_length * jnp.append(size, 2),
+            jnp.append(size**2, k.upright),
+            k.relief * jnp.append(jnp.sqrt(size), 0),
+        )
+
+
+def fit(
+    sites: Sites,
+    residual: Array,
+    noise: Array,
+    on: Array,
+    wanted: Sites,
+    mean: Sketch,
+    gross: Array,
+    k: Constants,
+) -> tuple[Array, Array]:
+    """The terms' posterior mean at the `wanted` sites, and whether the solve converged.
+
+    `residual` and its `noise` variance lie on a lattice of `sites`, observed where `on`.
+    A residual beyond `gross` says that the prior has misplaced a whole surface.
+    """
+    # Measurements at the rim of a hole say the most about it.
+    crowding = blur(jnp.float32(on)[None], 2 * len(on) / mean.cells[0])[0]
+    crowding = jnp.maximum(crowding / (weighted_mean(crowding, on) + 1e-9), 0.5)
+    index, used = draw((on / crowding**4).ravel(), NODES)
+    nodes, residual, noise = materialise(
+        lambda *a: jax.tree.map(lambda x: x.ravel()[index], a), sites, residual, noise
+    )
+    residual = residual * used
+    nodes = nodes._replace(depth=_fairly_sampled(nodes.depth, residual, used, mean, k))
+    table = _Table.over(nodes, used, mean.cells, Terms.of(k))
+
+    # A Gaussian cannot carry a gross error across a whole object, but the object's own vote can.
+    error = residual * (1 - cauchy_weight(residual**2, gross**2))
+    vote = table.by_depth * (used * lax.rsqrt(1 + noise))[None, None]
+    votes, voted = jnp.split(table.sum(jnp.concatenate([vote, vote * error[None, None]]), 1), 2)
+    misplaced = voted / (votes + 1e-3)
+
+    left = used * (residual - table.read(misplaced, nodes))
+    noise += (k.mistrust * left / typical_size(residual, used)) ** 2  # errors have heavy tails
+    relief = jnp.stack(nodes.relief)
+    kernel = materialise(_covariance, nodes, matmul(relief.T, relief), used, mean.cells, k)
+    weights, converged = solve_dense(kernel, jnp.where(used, noise, 1), left)
+    by_relief = Terms.of(k).relief[None, :, None] * relief[:, None]
+    fields = table.sum(jnp.concatenate([table.by_depth, by_relief]) * weights[None, None])
+
+    def evaluate(surfaces: Array, gains: Array, at: Sites) -> Array:
+        pairs = zip(gains, at.relief, strict=True)
+        return table.read(surfaces, at) + sum(gain[None] * feature for gain, feature in pairs)
+
+    gains = enlarge(fields[DEPTH_BINS:], wanted.depth.shape[1:])
+    return materialise(evaluate, fields[:DEPTH_BINS] + misplaced, gains, wanted), converged
+
+
+def _fairly_sampled(
+    depth: Array, residual: Array, used: Array, mean: Sketch, k: Constants
+) -> Array:
+    """The nodes' depths, with the last of them merged if the sensor ran out of range.
+
+    At the end of its range a sensor returns only the surfaces that happen to be nearer, so those
+    measurements all say that the prior is too far. That must not be carried to the depths beyond.
+    """
+    farthest = extent(depth + residual, used.at[0].set(True))[1]
+    probes, known = (a[::4, ::4] for a in mean)
+    beyond = weighted_mean(jnp.clip((probes - farthest) / k.depth_length, 0, 1), known)
+    ran_out = jnp.minimum(beyond / k.out_of_range, 1) ** 2
+    return depth - ran_out * jnp.maximum(depth - farthest + k.depth_length, 0)
+
+
+def _covariance(nodes: Sites, products: Array, used: Array, cells: Shape, k: Constants) -> Array:
+    place = nodes.row * cells[0], nodes.column * cells[1], nodes.depth
+    down, across, deeper = (0.5 * jnp.square(x[:, None] - x[None]) for x in place)
+    total = sum(
+        decay(down * t.row_length**-2 + across * t.column_length**-2)
+        * (t.variance * decay(deeper * t.depth_length**-2) + t.relief * products)
+        for t in map(Terms._make, zip(*Terms.of(k), strict=True))
+    )
+    return jnp.where(used[:, None] & used[None], total, 0)
+
+
+class _Table(NamedTuple):
+    """The factors of each term between the table's places and the nodes: (places, terms, nodes)."""
+
+    by_depth: Array
+    by_row: Array
+    by_column: Array
+    depths: Array  # of the first and last bins; the table is constant beyond them
+
+    @classmethod
+    def over(cls, nodes: Sites, used: Array, cells: Shape, terms: Terms) -> "_Table":
+        def window(places: Array, of_nodes: Array, length: Array) -> Array:
+            return gaussian(places[:, None, None] - of_nodes[None, None], length[None, :, None])
+
+        def along(of_nodes: Array, length: Array, cells: int) -> Array:
+            count = round(TABLE_DENSITY * cells)
+            return window(
+                (jnp.arange(count, dtype=jnp.float32) + 0.5) / count, of_nodes, length / cells
+            )
+
+        low, high = depths = extent(nodes.depth, used.at[0].set(True)) + jnp.float32([0, 0.01])
+        bins = low + (high - low) * jnp.linspace(0, 1, DEPTH_BINS, dtype=jnp.float32)
+        table = cls(
+            terms.variance[None, :, None] * window(bins, nodes.depth, terms.depth_length),
+            along(nodes.row, terms.row_length, cells[0]),
+            along(nodes.column, terms.column_length, cells[1]),
+            depths,
+        )
+        return materialise(lambda table: table, table)
+
+    def sum(self, channels: Array, terms: int | None = None) -> Array:
+        """Σ channel · by_row · by_column over the nodes and the first `terms`."""
+        channels, rows, columns = materialise(
+            lambda *factors: [a[:, :terms].reshape(len(a), -1) for a in factors],
+            *(channels, self.by_row, self.by_column),
+        )
+        flat = materialise(
+            lambda: matmul((channels[:, None] * rows[None]).reshape(-1, rows.shape[1]), columns.T)
+        )
+        return flat.reshape(-1, len(rows), len(columns))
+
+    def read(self, values: Array, at: Sites) -> Array:
+        (low, high), (_, rows, columns) = self.depths, values.shape
+        bins = (at.depth - low) * ((DEPTH_BINS - 1) / (high - low))
+        return interpolate(values, bins, at.row * rows - 0.5, at.column * columns - 0.5)

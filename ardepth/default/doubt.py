@@ -1,0 +1,55 @@
+"""How much of the process the measurements leave unknown.
+
+A term of the covariance whose window holds n measurements keeps about 1 / (1 + n) of its variance.
+That stands in for the exact posterior variance, which would cost more than the completion itself.
+"""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ardepth.default.constants import Constants
+from ardepth.default.process import Line
+from ardepth.default.view import SKETCH, Observations, Sketch, cell_sums
+from ardepth.numerics.lattice import Shape, blur, enlarge
+from ardepth.numerics.samples import extent, weighted_mean
+
+WEIGHTS = ("sigma_sparse", "sigma_hole", "sigma_ran_out", "sigma_outside")
+MUCH = 0.1  # of the image
+
+
+def local_size(seen: Observations, error: Array, window: float, cells: Shape) -> Array:
+    """The mean |error| around each cell; the overall one where few measurements are near."""
+    error = jnp.minimum(jnp.abs(error), 0.5) * seen.used
+    count, total = blur(cell_sums(seen.position, [jnp.float32(seen.used), error], cells), window)
+    return (total + weighted_mean(error, seen.used)) / (count + 1)
+
+
+def unexplained(seen: Observations, depth: Sketch, cells: Shape, k: Constants) -> list[Array]:
+    """For each of WEIGHTS, a map of something that the error in log `depth` grows with."""
+    occupied = jnp.minimum(cell_sums(seen.position, [jnp.float32(seen.used)], cells), 1)
+    size = local_size(seen, seen.residual, 5, cells) + k.scarcity / (1 + jnp.sum(occupied))
+    near, wide = (1 / (1 + blur(occupied, window)[0]) for window in (0.5, 1.5))
+    outside = _outside(seen, depth.values)
+    # Sky is further out still, and says nothing of the sensor's range.
+    share = weighted_mean(jnp.float32((outside > 0) & (outside < k.trusted)), depth.known)
+    ran_out = jnp.minimum(share / k.out_of_range, 1) ** 2
+    smooth = size * wide, size * near**4 * jnp.mean(occupied), ran_out * wide
+    sparse, hole, ran_out = (enlarge(term, outside.shape) for term in smooth)
+    remoteness = jnp.clip(depth.values - weighted_mean(seen.level, seen.used), -1, 1)
+    return [sparse, hole * jnp.exp(remoteness), ran_out, outside]
+
+
+def is_unsure(seen: Observations, mean: Sketch, f: Line, k: Constants) -> Array:
+    """Whether MUCH of the image is out of the measurements' reach, or far from the prior."""
+    level, known = (a[SKETCH // 2 :: SKETCH, SKETCH // 2 :: SKETCH] for a in mean)
+    change = f.on(level)
+    terms = unexplained(seen, Sketch(level + change, known), mean.cells, k)
+    sigma = sum(getattr(k, name) * term for name, term in zip(WEIGHTS, terms, strict=True))
+    unsure = (sigma > k.gap / 2) | (jnp.abs(change) > 2 * k.gap)
+    sky = (terms[-1] > k.trusted) & (jnp.mean(terms[2]) < 0.5)
+    return weighted_mean(jnp.float32(unsure & ~sky), known) > MUCH
+
+
+def _outside(seen: Observations, depth: Array) -> Array:
+    low, high = extent(seen.level + seen.residual, seen.used.at[0].set(True))
+    return jnp.abs(depth - jnp.clip(depth, low, high)) * jnp.any(seen.used)

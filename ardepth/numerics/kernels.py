@@ -1,0 +1,72 @@
+"""Solves of (K + noise) α = r, for a dense kernel matrix K and for one that is a stencil."""
+
+from collections.abc import Callable, Sequence
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.sparse.linalg import cg
+
+from ardepth.numerics.barrier import materialise
+from ardepth.numerics.cg import Operator
+from ardepth.numerics.grid import crop
+from ardepth.numerics.lattice import matmul
+
+PIVOT_STRIDE = 8  # five times fewer CG steps
+# A node's 5×5 neighbourhood, without its corners.
+STENCIL = [(i, j) for i in range(-2, 3) for j in range(-2, 3) if abs(i * j) < 4]
+
+
+def solve_dense(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
+    """α, and whether it converged.
+
+    A Cholesky factor would be simpler, but LAPACK's threads fight XLA's: it slows the whole call
+    by half, and a hundredfold when other processes are busy.
+    """
+    precondition = _partial_inverse(*lax.stop_gradient((kernel, noise)))
+    return _solve(lambda v: matmul(kernel, v) + noise * v, rhs, precondition, 1e-3, 2 * len(rhs))
+
+
+def solve_stencil(kernel: Sequence[Array], noise: Array, rhs: Array) -> tuple[Array, Array]:
+    """The same on a grid, with one map of `kernel` for each offset of STENCIL."""
+
+    def apply(v: Array) -> Array:
+        pairs = zip(kernel, STENCIL, strict=True)
+        return noise * crop(v, 2, 0, 0) + sum(a * crop(v, 2, *step) for a, step in pairs)
+
+    scale = materialise(lambda d: 1 / d, lax.stop_gradient(kernel[STENCIL.index((0, 0))] + noise))
+    return _solve(lambda v: materialise(apply, jnp.pad(v, 2)), rhs, lambda v: scale * v, 1e-2, 200)
+
+
+def _solve(
+    operator: Callable, rhs: Array, precondition: Operator, tolerance: float, steps: int
+) -> tuple[Array, Array]:
+    x = cg(operator, rhs, tol=tolerance, maxiter=steps, M=precondition)[0]
+    left, whole = lax.stop_gradient((operator(x) - rhs, rhs))
+    return x, jnp.sum(left**2) <= (10 * tolerance) ** 2 * jnp.sum(whole**2)
+
+
+def _partial_inverse(kernel: Array, noise: Array) -> Operator:
+    """(K + noise)⁻¹ if the nodes were independent, given every PIVOT_STRIDE-th of them."""
+    pivots = slice(None, None, PIVOT_STRIDE)
+    rows = kernel[pivots]
+    inverse = _invert(rows[:, pivots] + jnp.diag(noise[pivots]))
+    regression = matmul(inverse, rows).at[:, pivots].set(0)
+    variance = noise + jnp.maximum(jnp.diag(kernel) - jnp.sum(rows * regression, axis=0), 0)
+    precision = (1 / variance).at[pivots].set(0)
+
+    def apply(v: Array) -> Array:
+        others = precision * (v - matmul(v[pivots], regression))
+        return others.at[pivots].set(matmul(inverse, v[pivots]) - matmul(regression, others))
+
+    return apply
+
+
+def _invert(matrix: Array) -> Array:
+    """The inverse of a positive definite matrix, by the sweep operator."""
+
+    def sweep(i: Array, matrix: Array) -> Array:
+        row, unit = matrix[i], (jnp.arange(len(matrix)) == i).astype(matrix.dtype)
+        row, pivot = jnp.where(unit, -1, row), row[i]
+        return matrix * jnp.outer(1 - unit, 1 - unit) - jnp.outer(row, row) / pivot
+
+    return -lax.fori_loop(0, len(matrix), sweep, matrix)
