@@ -19,6 +19,11 @@ def pytest_configure(config):
     jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 
+def pytest_collection_modifyitems(items):
+    """The longest compilation starts first, so that no worker is left with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_gradients.py")
+
+
 @pytest.fixture(scope="session")
 def frames_dir():
     if "ARDEPTH_FRAMES" not in os.environ:

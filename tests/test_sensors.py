@@ -54,9 +54,11 @@ def test_a_huge_sky_does_not_bend_the_response():
 def test_a_few_measurements_move_a_whole_object_that_the_prior_misplaced():
     box = (abs(ROWS - 230) < 30) & (abs(COLUMNS - 330) < 30)
     near = TRUTH[box].min()
-    prior, truth = np.where(box, near / 2, TRUTH), np.where(box, near / 6, TRUTH)
+    prior, truth = np.where(box, 2 * PRIOR[box].max(), PRIOR), np.where(box, near / 6, TRUTH)
     out = ardepth.complete(prior, SPARSE * ~box + random_points(truth * box, 3, rng()))
-    assert error(out, truth, box) < 0.1 and error(out, truth, ~box) < 0.01
+    assert error(out, truth, box) < 0.1 and error(out, truth, ~box) < 2 * error(
+        ardepth.complete(PRIOR, SPARSE)
+    )
 
 
 def test_a_clear_shift_is_corrected_and_reported():

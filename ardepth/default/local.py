@@ -8,11 +8,13 @@ where each C is a Cauchy window. Measurements that share a node count as their m
 covariance is a stencil.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ardepth.default.constants import Constants
 from ardepth.default.sites import Sites
@@ -43,28 +45,53 @@ def fit(
 ) -> tuple[Array, Array]:
     """One term's posterior mean at the `wanted` sites, and whether its solve converged."""
     (height, width), n = precision.shape, 2**scale
-    cells = height * n // FINE, width * n // FINE
-
-    def weighted(at: Sites, padded: Sites, weights: Array) -> list[Array]:
-        """For each step of the stencil, the covariance with that neighbour times its weight."""
-
-        def term(step: tuple[int, int]) -> Array:
-            other, weight = jax.tree.map(
-                lambda a: jnp.broadcast_to(crop(a, 2, *step), at.depth.shape), (padded, weights)
-            )
-            return covariance(at, other, scale, cells, k) * weight
-
-        return [term(step) for step in STENCIL]
-
     on, padded = jnp.float32(precision > 0), jax.tree.map(lambda a: jnp.pad(a, 2), sites)
-    kernel = materialise(
-        lambda on, *rest: [on * a for a in weighted(*rest)], on, sites, padded, jnp.pad(on, 2)
-    )
+    kernel = _over_stencil(scale, False, sites, padded, jnp.pad(on, 2), k)
     # The stencil cuts off the window's last 0.7%, which this much more noise makes safe.
     noise = 1 / (precision + 1e-6) + 0.008 * kernel[STENCIL.index((0, 0))]
-    weights, converged = solve_stencil(kernel, noise, residual * on)
+    weights, converged = solve_stencil(kernel, on, noise, residual * on)
     by_node = jax.tree.map(
         lambda a: a.reshape(2, height, n, width, n).transpose(0, 2, 4, 1, 3), wanted
     )
-    f: Any = materialise(lambda *a: sum(weighted(*a)), by_node, padded, jnp.pad(weights, 2))
+    [f] = _over_stencil(scale, True, by_node, padded, jnp.pad(weights, 2), k)
     return f.transpose(0, 3, 1, 4, 2).reshape(wanted.depth.shape), converged
+
+
+def _term(
+    scale: int, read: Callable, at: Sites, padded: Sites, weights: Array, k: Constants
+) -> Array:
+    """The covariance with one neighbour, which `read` cuts from a padded map, times its weight."""
+    other, weight = jax.tree.map(
+        lambda a: jnp.broadcast_to(read(a), at.depth.shape), (padded, weights)
+    )
+    cells = tuple(n * 2**scale // FINE for n in at.depth.shape[-2:])
+    return covariance(at, other, scale, cells, k) * weight
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _over_stencil(scale: int, summed: bool, *data: Any) -> list[Array]:
+    """`_term` for each step of the stencil, or their sum. Unrolled, it runs ten times faster."""
+
+    def unrolled(*data: Any) -> list[Any]:
+        terms = [
+            _term(scale, partial(crop, margin=2, rows=i, columns=j), *data) for i, j in STENCIL
+        ]
+        return [sum(terms)] if summed else terms
+
+    return materialise(unrolled, *data)
+
+
+@_over_stencil.defjvp
+def _looped_derivative(scale: int, summed: bool, primals: Any, tangents: Any) -> Any:
+    """The derivative of the unrolled form would take minutes to compile."""
+
+    def looped(*data: Any) -> list[Array]:
+        @jax.checkpoint
+        def term(corner: Array) -> Array:
+            shape = data[0].depth.shape[-2:]
+            return _term(scale, lambda a: lax.dynamic_slice(a, tuple(corner), shape), *data)
+
+        terms = lax.map(term, 2 + jnp.int32(STENCIL))
+        return [jnp.sum(terms, axis=0)] if summed else list(terms)
+
+    return jax.jvp(looped, primals, tangents)

@@ -26,12 +26,14 @@ def solve_dense(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
     return _solve(lambda v: matmul(kernel, v) + noise * v, rhs, precondition, 1e-3, 2 * len(rhs))
 
 
-def solve_stencil(kernel: Sequence[Array], noise: Array, rhs: Array) -> tuple[Array, Array]:
-    """The same on a grid, with one map of `kernel` for each offset of STENCIL."""
+def solve_stencil(
+    kernel: Sequence[Array], on: Array, noise: Array, rhs: Array
+) -> tuple[Array, Array]:
+    """The same on a grid, with one map of `kernel` for each step, on the nodes that are `on`."""
 
     def apply(v: Array) -> Array:
         pairs = zip(kernel, STENCIL, strict=True)
-        return noise * crop(v, 2, 0, 0) + sum(a * crop(v, 2, *step) for a, step in pairs)
+        return noise * crop(v, 2, 0, 0) + on * sum(a * crop(v, 2, *step) for a, step in pairs)
 
     scale = materialise(lambda d: 1 / d, lax.stop_gradient(kernel[STENCIL.index((0, 0))] + noise))
     return _solve(lambda v: materialise(apply, jnp.pad(v, 2)), rhs, lambda v: scale * v, 1e-2, 200)
