@@ -14,12 +14,12 @@ from ardepth.io.arrays import ARRAY_SUFFIXES, split_key
 from ardepth.io.calibration import read_intrinsics
 from ardepth.io.cameras import fit_pinhole, measure_scan
 from ardepth.io.exr import BACKGROUND
-from ardepth.io.maps import MAP_SUFFIXES, SATURATED, read_map
+from ardepth.io.maps import MAP_SUFFIXES, read_map
 from ardepth.io.pcd import Cloud, read_pcd
 from ardepth.io.points import TABLE_SUFFIXES, Titles, read_table
 from ardepth.io.scans import SCAN_SUFFIXES, hidden_points, read_scan
 from ardepth.problem.camera import Camera, Shape
-from ardepth.problem.checks import ZONES
+from ardepth.problem.checks import SATURATED, ZONES
 from ardepth.problem.measurements import Measurements, inside
 from ardepth.problem.view import View
 from ardepth.runtime.files import FileError, Unusable

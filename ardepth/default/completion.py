@@ -157,9 +157,9 @@ def compare(
     )
     anchors, measured, residual = materialise(residuals, level, known, sparse, response)
 
-    screened = lax.stop_gradient((measured, residual, mean.trend, k))
-    alone = anchors & ~outliers.in_company(screened[0], anchors, screened[3])
-    hidden = alone & outliers.seen_through(screened[0], anchors, screened[3])
+    still, fixed = lax.stop_gradient((measured, k))
+    alone = anchors & ~outliers.in_company(still, anchors, fixed)
+    hidden = alone & outliers.seen_through(still, anchors, fixed)
     far_off = jnp.abs(residual - enlarge(mean.trend, grid)) > k.gap + 3 * noise
     hidden, suspect = materialise(lambda *a: a, hidden, alone & far_off & ~hidden)
     every = observe(anchors & ~hidden, measured, residual, noise)

@@ -77,9 +77,9 @@ def fit_default_response(
     k: Constants,
 ) -> Response:
     """The response to `anchors`. `prior` is a sketch of the whole prior, with its zeros."""
-    known = prior.known & ((prior.values != 0) | keep_zeros)
     if orientation.metric:
         return _scale_only(anchors, prior)
+    known = prior.known & ((prior.values != 0) | keep_zeros)
     probes = (slice(SKETCH // 2, None, SKETCH),) * 2  # one pixel a cell
     x, image, seen = (
         oriented(anchors.prior, anchors.used, anchors.inverted, "finite"),

@@ -89,8 +89,8 @@ def _terms(
     missed += k.scarcity / (1 + jnp.sum(held.used, dtype=jnp.float32)) ** 2
     [(_, down, across)] = blurs_of(Sketch.interpolated(*final), k, 1)
     slope = enlarge(jnp.hypot(down, across) / k.blur, shape)  # over one cell
-    # A shift that was corrected leaves the edges as far off as the prior's own are.
     away = doubt.unexplained(seen, final, cells, k)
+    # A shift that was corrected leaves the edges as far off as the prior's own are.
     edge = (
         jnp.sqrt(slope * (enlarge(missed, shape) + 8 * away[1]))
         + jnp.any(out.shift != 0) * slope * k.edge_error

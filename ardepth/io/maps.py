@@ -14,12 +14,12 @@ from ardepth.io.exr import read_exr, write_exr
 from ardepth.io.netpbm import read_netpbm
 from ardepth.io.pictures import read_picture
 from ardepth.io.tiff import read_tiff, write_tiff
+from ardepth.problem.checks import SATURATED
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError, Unusable, reading
 
 FLOAT_ONLY = (".pfm", ".exr")
-SATURATED = 65535  # what sensors and clipping exporters write for "too far"
 
 
 def read_map(path: str | Path, usual: str = "") -> np.ndarray:

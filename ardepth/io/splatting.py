@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ardepth.io.maps import SATURATED
+from ardepth.problem.checks import SATURATED
 
 PARAMETERS = "depth_params.json"
 LEVELS = 2**16  # its reader takes scale·value/LEVELS + offset as inverse depth

@@ -17,8 +17,9 @@ from ardepth.captures.nerfstudio import NerfstudioCapture
 from ardepth.captures.sources import USUAL_SCALES
 from ardepth.io import nerfstudio, splatting
 from ardepth.io.clouds import write_cloud
-from ardepth.io.maps import SATURATED, quantise, write_map
+from ardepth.io.maps import quantise, write_map
 from ardepth.jobs.plan import TRAINERS, Plan
+from ardepth.problem.checks import SATURATED
 from ardepth.problem.status import Status
 from ardepth.problem.view import View
 from ardepth.response.results import Completion

@@ -51,14 +51,10 @@ def enlarge(field: Array, shape: Shape) -> Array:
     return along(-2, materialise(lambda field: along(-1, field), field))
 
 
-def block_means(image: Array, shape: Shape, *, whole_pixels: bool = False) -> Array:
-    """Means by area over the cells of a coarser grid.
-
-    With `whole_pixels`, no pixel is shared: row y belongs to the cells of row y·rows // H.
-    """
+def block_means(image: Array, shape: Shape) -> Array:
+    """Means over the cells of a coarser grid. Row y belongs to the cells of row y·rows // H."""
     for axis in (0, 1):
-        edges = np.arange(shape[axis] + 1) * image.shape[axis] / shape[axis]
-        edges = np.ceil(edges) if whole_pixels else edges
+        edges = np.ceil(np.arange(shape[axis] + 1) * image.shape[axis] / shape[axis])
         first, total = edges[:-1].astype(np.int32), jnp.zeros((), image.dtype)
         for offset in range(int(np.ceil(edges[1:] - first).max())):
             pixel = first + offset

@@ -17,7 +17,7 @@ def cell_means(image: Array, valid: Array, grid: Shape) -> tuple[Array, Array]:
     if image.shape == grid:
         return image, valid
     maps = jnp.where(valid, image, 0), valid.astype(image.dtype)
-    total, share = (block_means(a, grid, whole_pixels=True) for a in maps)
+    total, share = (block_means(a, grid) for a in maps)
     return total / jnp.maximum(share, 1e-9), share > 0.5
 
 

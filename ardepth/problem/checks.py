@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-SATURATED = 65535
+SATURATED = 65535  # what sensors and clipping exporters write for "too far"
 ZONES = 16  # a time-of-flight sensor's few zones need not be square
 
 
