@@ -304,7 +304,7 @@ def test_only_an_edit_that_could_change_a_result_redoes_frames(run, monkeypatch)
         ("cli/options.py", "import typer", "import typer, os", 0),
         ("evaluation/metrics.py", "import numpy", "import os, numpy", 0),
         ("priors/moge.py", "3600", "1200", 0),
-        ("io/maps.py", "65535", "65534", 1),
+        ("io/maps.py", "import numpy", "import os, numpy", 1),
     ]:
         Path("copy", name).write_text(Path("copy", name).read_text().replace(old, new, 1))
         assert f"{written} written" in run(MANY), name
