@@ -8,6 +8,7 @@ from typing import cast
 
 import numpy as np
 
+from ardepth.problem.camera import default_intrinsics
 from ardepth.problem.prior import Prior, PriorKind
 from ardepth.runtime.files import Unusable, reading
 
@@ -25,13 +26,6 @@ class Frame:
     sparse: np.ndarray | None = None  # a real sensor's measurements, (H, W) or a coarser grid
     metric: bool = True  # False if the depth has no unit
     fills_gaps: bool = False  # whether its benchmark fills a prediction's gaps before scoring
-
-
-def default_intrinsics(shape: tuple[int, ...]) -> np.ndarray:
-    """A centred camera whose focal length is 0.8 of the longer side."""
-    height, width = shape
-    focal = 0.8 * max(shape)
-    return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
 
 
 def known_depth(depth: np.ndarray, cap: float = np.inf) -> np.ndarray:

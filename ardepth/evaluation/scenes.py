@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ardepth.evaluation.frames import Frame, default_intrinsics
+from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.metrics import normals
+from ardepth.problem.camera import default_intrinsics
 from ardepth.problem.prior import Prior
 from ardepth.synthetic.layouts import SCENES
 from ardepth.synthetic.priors import simulate_prior

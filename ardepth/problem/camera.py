@@ -54,6 +54,13 @@ class Camera:
         return np.stack([x * z, y * z, z]).T
 
 
+def default_intrinsics(shape: Shape) -> np.ndarray:
+    """A centred camera whose focal length is 0.8 of the longer side."""
+    height, width = shape
+    focal = 0.8 * max(shape)
+    return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+
+
 def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """(N, 3) points moved by a 3×4 or 4×4 matrix, in float64: survey coordinates are large."""
     with np.errstate(invalid="ignore"):  # scanners mark a missing return as NaN or infinity

@@ -1,1 +1,1 @@
-"""What generated scenes are made of. `ardepth.evaluation.scenes` makes frames from them."""
+"""Generated sequences, and the parts from which `ardepth.evaluation.scenes` makes single frames."""

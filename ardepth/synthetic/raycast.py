@@ -1,27 +1,27 @@
-"""A small ray caster for generated scenes. The camera is at the origin; y points down."""
+"""A small ray caster for generated scenes. In the world, as in the image, y points down."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 Vector = Sequence[float]
-# Maps (3, ...) ray directions to the multiple of each at which it hits, and inf for a miss.
-Shape = Callable[[np.ndarray], np.ndarray]
+# Maps (3, ...) ray directions and their origin to the multiple of each that hits; inf for a miss.
+Shape = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def plane(normal: Vector, distance: float) -> Shape:
     """The points p with normal · p = distance."""
-    return lambda rays: _ahead(distance / _dot(normal, rays))
+    return lambda rays, eye: _ahead(float(distance - np.dot(normal, eye)) / _dot(normal, rays))
 
 
 def box(centre: Vector, size: Vector, yaw: float = 0.0) -> Shape:
     """A box turned by `yaw` radians about the vertical."""
     axes = rotation(yaw, 0)
 
-    def hit(rays: np.ndarray) -> np.ndarray:
+    def hit(rays: np.ndarray, eye: np.ndarray) -> np.ndarray:
         enter, leave = np.float32(-np.inf), np.float32(np.inf)
         for axis, side in zip(axes, size, strict=True):
-            speed, offset = _dot(axis, rays), float(np.dot(axis, centre))
+            speed, offset = _dot(axis, rays), float(np.dot(axis, centre - eye))
             first, second = (offset - side / 2) / speed, (offset + side / 2) / speed
             enter = np.maximum(enter, np.minimum(first, second))
             leave = np.minimum(leave, np.maximum(first, second))
@@ -34,9 +34,9 @@ def ellipsoid(centre: Vector, radii: Vector) -> Shape:
     """An ellipsoid along the axes; an infinite radius makes it a cylinder."""
     scale = 1 / np.square(radii)
 
-    def hit(rays: np.ndarray) -> np.ndarray:
-        a, b = _dot(scale, rays * rays), _dot(scale * centre, rays)
-        c = float(np.dot(scale, np.square(centre))) - 1
+    def hit(rays: np.ndarray, eye: np.ndarray) -> np.ndarray:
+        a, b = _dot(scale, rays * rays), _dot(scale * (centre - eye), rays)
+        c = float(np.dot(scale, np.square(centre - eye))) - 1
         return _ahead((b - np.sqrt(b * b - a * c)) / a)
 
     return hit
@@ -46,9 +46,9 @@ def pole(x: float, z: float, radius: float, top: float) -> Shape:
     """A vertical cylinder that ends at y = `top`."""
     cylinder = ellipsoid((x, 0, z), (radius, np.inf, radius))
 
-    def hit(rays: np.ndarray) -> np.ndarray:
-        distance = cylinder(rays)
-        return np.where(distance * rays[1] > top, distance, np.inf)
+    def hit(rays: np.ndarray, eye: np.ndarray) -> np.ndarray:
+        distance = cylinder(rays, eye)
+        return np.where(distance * rays[1] > float(top - eye[1]), distance, np.inf)
 
     return hit
 
@@ -60,16 +60,24 @@ def rotation(yaw: float, pitch: float) -> np.ndarray:
     return turn @ np.array([[1, 0, 0], [0, cp, sp], [0, -sp, cp]])
 
 
+def pixel_rays(size: tuple[int, int], intrinsics: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """The (3, H, W) step through the world that adds 1 to each pixel's depth."""
+    rows, columns = np.indices(size, np.float32)
+    return np.stack([_dot(r, (columns, rows, 1)) for r in pose[:3, :3] @ np.linalg.inv(intrinsics)])
+
+
 def cast(
     shapes: Sequence[Shape], size: tuple[int, int], intrinsics: np.ndarray, pose: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's depth and the index of its shape; 0 and len(shapes) where nothing is hit."""
-    rows, columns = np.indices(size, np.float32)
-    rays = np.stack([_dot(r, (columns, rows, 1)) for r in pose @ np.linalg.inv(intrinsics)])
+    """Each pixel's depth and the index of its shape; 0 and len(shapes) where nothing is hit.
+
+    `pose` is camera to world: 4×4, or a rotation for a camera at the origin.
+    """
+    rays, eye = pixel_rays(size, intrinsics, pose), pose[:3, 3] if len(pose) > 3 else np.zeros(3)
     depth, labels = np.full(size, np.inf, np.float32), np.full(size, len(shapes), np.uint8)
     with np.errstate(divide="ignore", invalid="ignore"):
         for label, shape in enumerate(shapes):
-            distance = shape(rays)
+            distance = shape(rays, eye)
             labels[distance < depth] = label
             np.minimum(depth, distance, out=depth)
     return np.where(np.isfinite(depth), depth, 0), labels

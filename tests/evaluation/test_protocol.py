@@ -6,11 +6,12 @@ import pytest
 
 from ardepth.evaluation.aggregates import MACRO, summarise
 from ardepth.evaluation.cases import Case
-from ardepth.evaluation.frames import Frame, default_intrinsics
+from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.metrics import benchmark_errors, fill_gaps
 from ardepth.evaluation.patterns import PATTERNS, observe
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.evaluation.scoring import score
+from ardepth.problem.camera import default_intrinsics
 from ardepth.problem.prior import Prior
 
 TRUTH = generate_scene("outdoor", (150, 200)).depth

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import boxcox
 
-from ardepth.evaluation.frames import default_intrinsics
 from ardepth.evaluation.scenes import SCENES, generate_scene
+from ardepth.problem.camera import default_intrinsics
 from ardepth.synthetic.priors import simulate_prior
 from ardepth.synthetic.raycast import box, cast, ellipsoid, plane
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from ardepth.evaluation.frames import default_intrinsics
+from ardepth.problem.camera import default_intrinsics
 from ardepth.viz import linearity, maps
 
 

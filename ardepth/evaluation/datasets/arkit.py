@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ardepth.evaluation.datasets.entry import INDOOR_CAP, Entry, Options, frame_of, pinhole, resized
-from ardepth.evaluation.frames import Frame, default_intrinsics, known_depth
+from ardepth.evaluation.frames import Frame, known_depth
 from ardepth.io.calibration import read_intrinsics
 from ardepth.io.maps import read_map
 from ardepth.io.pictures import read_photo
+from ardepth.problem.camera import default_intrinsics
 from ardepth.runtime.files import FileError, read_text, reading
 
 ADDRESS = "https://github.com/apple/ARKitScenes"

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ardepth.evaluation.datasets.entry import Entry, Options, frame_of
-from ardepth.evaluation.frames import Frame, default_intrinsics
+from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.patterns import SENSOR
 from ardepth.io.calibration import read_intrinsics
 from ardepth.io.maps import read_map
+from ardepth.problem.camera import default_intrinsics
 from ardepth.runtime.files import FileError
 
 ADDRESS = "https://github.com/prs-eth/Marigold-DC"

@@ -9,9 +9,10 @@ import numpy as np
 from jax.typing import ArrayLike
 from scipy.stats import kendalltau
 
-from ardepth.evaluation.frames import default_intrinsics, known_depth, parse_prior_name
+from ardepth.evaluation.frames import known_depth, parse_prior_name
 from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.scenes import generate_scene
+from ardepth.problem.camera import default_intrinsics
 from ardepth.problem.cells import at_centres
 from ardepth.problem.checks import as_maps, check_choice, check_same_view
 from ardepth.problem.prior import Prior, PriorKind
