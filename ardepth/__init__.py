@@ -1,15 +1,16 @@
 """Training-free depth completion: a relative prior and sparse depth in, metric depth out."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ardepth.api import complete, fit_response, solve_residual, uncertainty
-from ardepth.batch import complete_batch, complete_stream
-from ardepth.default.uncertainty import Uncertainty
-from ardepth.problem.status import Status
-from ardepth.response.family import gain, inverse_transform, log_gain, transform
-from ardepth.response.fitted import Response
-from ardepth.response.results import Completion, Solution
+if TYPE_CHECKING:
+    from ardepth.api import complete, fit_response, solve_residual, uncertainty
+    from ardepth.batch import complete_batch, complete_stream
+    from ardepth.default.uncertainty import Uncertainty
+    from ardepth.problem.status import Status
+    from ardepth.response.family import gain, inverse_transform, log_gain, transform
+    from ardepth.response.fitted import Response
+    from ardepth.response.results import Completion, Solution
 
 __all__ = [
     "Completion",
@@ -32,18 +33,31 @@ __all__ = [
     "uncertainty",
 ]
 
-
-# Imported on use, so that `import ardepth` loads neither matplotlib, pandas nor a file format.
-_ON_USE = {
-    "complete_files": "ardepth.jobs.run",
-    "evaluate": "ardepth.evaluation.runs",
-    "explore": "ardepth.viz.explorer",
+# Each name is imported on its first use, so that the command can answer without loading JAX.
+_MODULES = {
+    "api": "complete fit_response solve_residual uncertainty",
+    "batch": "complete_batch complete_stream",
+    "default.uncertainty": "Uncertainty",
+    "problem.status": "Status",
+    "response.family": "gain inverse_transform log_gain transform",
+    "response.fitted": "Response",
+    "response.results": "Completion Solution",
+    "jobs.run": "complete_files",
+    "evaluation.runs": "evaluate",
+    "viz.explorer": "explore",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "torch":
         return importlib.import_module("ardepth.torch")
-    if name not in _ON_USE:
-        raise AttributeError(f"module 'ardepth' has no attribute {name!r}")
-    return getattr(importlib.import_module(_ON_USE[name]), name)
+    for module, names in _MODULES.items():
+        if name in names.split():
+            return globals().setdefault(
+                name, getattr(importlib.import_module(f"ardepth.{module}"), name)
+            )
+    raise AttributeError(f"module 'ardepth' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -15,14 +15,13 @@ from ardepth.problem.checks import (
     as_noise,
     as_real,
     as_scalar,
-    check_choice,
 )
-from ardepth.problem.prior import Orientation, PriorKind
+from ardepth.problem.choices import Method, check_choice
+from ardepth.problem.orientation import Orientation
+from ardepth.problem.prior import PriorKind
 from ardepth.problem.status import raise_on_failure, raising
 from ardepth.response.fitted import Response
 from ardepth.response.results import Completion, Solution
-
-Method = Literal["default", "paper"]
 
 
 @raising

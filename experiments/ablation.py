@@ -12,7 +12,8 @@ from ardepth.default.constants import TUNED, Constants
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.patterns import MAIN_PATTERNS
 from ardepth.paper.completion import PAPER_WEIGHT
-from ardepth.problem.prior import Orientation, Prior
+from ardepth.problem.orientation import Orientation
+from ardepth.problem.prior import Prior
 from experiments import harness
 from experiments.accuracy import absrel_table, by_pattern
 

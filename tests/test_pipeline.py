@@ -149,6 +149,7 @@ def test_import_is_light_and_changes_no_setting():
 import sys, jax
 before = dict(jax.config.values)
 import ardepth
+ardepth.complete, ardepth.complete_batch
 assert all(jax.config.values[key] == value for key, value in before.items())
 assert not {"matplotlib", "pandas", "typer", "PIL", "onnxruntime"} & set(sys.modules)
 """

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ardepth.captures.bag import BagCapture
-from ardepth.captures.capture import Capture
-from ardepth.captures.colmap import ColmapCapture
-from ardepth.captures.folder import FolderCapture
-from ardepth.captures.nerfstudio import NerfstudioCapture, find_transforms
 from ardepth.captures.sources import Sources
-from ardepth.captures.video import VideoCapture
-from ardepth.io.colmap import find_model
-from ardepth.io.nerfstudio import is_transforms
-from ardepth.io.ros.bag import find_bag
-from ardepth.io.video import is_video
-from ardepth.problem.view import View
+
+if TYPE_CHECKING:
+    from ardepth.captures.capture import Capture
+    from ardepth.problem.view import View
 
 
-def open_capture(sources: Sources) -> Capture:
+def open_capture(sources: Sources) -> "Capture":
     """Lists the frames that `sources` names, without reading them."""
+    # These load JAX, which `ardepth --help` must not wait for when it imports `sources`.
+    from ardepth.captures.bag import BagCapture
+    from ardepth.captures.colmap import ColmapCapture
+    from ardepth.captures.folder import FolderCapture
+    from ardepth.captures.nerfstudio import NerfstudioCapture, find_transforms
+    from ardepth.captures.video import VideoCapture
+    from ardepth.io.colmap import find_model
+    from ardepth.io.nerfstudio import is_transforms
+    from ardepth.io.ros.bag import find_bag
+    from ardepth.io.video import is_video
+
     depth = Path(sources.depth)
     if find_bag(depth):
         return BagCapture(sources)
@@ -31,7 +35,7 @@ def open_capture(sources: Sources) -> Capture:
     return VideoCapture(sources) if is_video(sources.rgb) else FolderCapture(sources)
 
 
-def read_views(**options: Any) -> Iterator[View]:
+def read_views(**options: Any) -> Iterator["View"]:
     """Each frame's view in turn, for the input options of `ardepth complete`."""
     capture = open_capture(Sources(**options))
     capture.prepare()

@@ -15,7 +15,7 @@ from ardepth.io.pictures import Exif
 from ardepth.io.points import Decimal
 from ardepth.io.ros.bag import BAG_SUFFIXES
 from ardepth.priors import Model
-from ardepth.problem.checks import check_choice
+from ardepth.problem.choices import check_choice
 from ardepth.problem.prior import PriorKind
 
 CAMERA_FILES = ("intrinsics", "calibration", "pose", "extrinsics", "depth_intrinsics")

@@ -1,33 +1,57 @@
-"""The `ardepth` command. Each subcommand is the function of its name in the module of its name."""
+"""The `ardepth` command. Each subcommand is the function of its name in the module of its name.
+
+Help and mistakes in the options are answered before JAX loads, so a subcommand imports what it runs
+only when it runs, and then turns the compilation cache on.
+"""
 
 import importlib
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import typer
 
-from ardepth.runtime.cache import enable_compilation_cache
 from ardepth.runtime.extras import MissingExtra
 
-COMMANDS = ("demo", "complete", "evaluate", "explore")
-
-
-def run(*commands: Callable[..., None], group: bool = False) -> None:
-    """Runs typer-annotated functions as a program; bad input ends in one line and exit status 1."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=group)
-    if group:
-        app.callback(help="Training-free depth completion.")(lambda: None)
-    for command in commands:
-        app.command()(command)
-    enable_compilation_cache()
-    try:
-        app()
-    except (ValueError, OSError, MissingExtra) as error:
-        sys.exit(f"error: {error}")
+COMMANDS = {
+    "demo": "Complete a generated scene, and save a picture of the method.",
+    "complete": "Turn a prior or a photo, and sparse measurements, into dense metric depth.",
+    "evaluate": "Score methods against true depth.",
+    "explore": "See how the response's coordinate changes the fit.",
+}
 
 
 def main() -> None:
     """Imports only the subcommand that is asked for, as the others are slow to load."""
-    names = [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS
-    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
-    run(*(getattr(module, name) for name, module in modules.items()), group=True)
+    app = _program(no_args_is_help=True)
+    app.callback(help="Training-free depth completion.")(lambda: None)
+    asked = next((word for word in sys.argv[1:] if word in COMMANDS), None)
+    for name, summary in COMMANDS.items():
+        if name == asked:
+            command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+            app.command(name, short_help=summary)(command)
+        else:
+            app.command(name, short_help=summary)(lambda: None)
+    _start(app)
+
+
+def run(*commands: Callable[..., None]) -> None:
+    """Runs a script's typer-annotated functions as a program, with the compilation cache on."""
+    from ardepth.runtime.cache import enable_compilation_cache
+
+    app = _program()
+    for command in commands:
+        app.command()(command)
+    enable_compilation_cache()
+    _start(app)
+
+
+_program = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _start(app: typer.Typer) -> None:
+    """Bad input ends in one line and exit status 1."""
+    try:
+        app()
+    except (ValueError, OSError, MissingExtra) as error:
+        sys.exit(f"error: {error}")

@@ -1,18 +1,14 @@
 """`ardepth complete`."""
 
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ardepth.api import Method
 from ardepth.captures.sources import Sources
 from ardepth.cli.options import input_options, option
-from ardepth.jobs.plan import Format, Plan
-from ardepth.jobs.run import Outcome, complete_files
-from ardepth.runtime import cluster
+from ardepth.jobs.targets import Format, Targets
+from ardepth.problem.choices import Method
 
 _OUT, _METHOD = "Output", "Method"
 OutputOption = Annotated[
@@ -51,7 +47,15 @@ def complete(
     transforms.json. The other inputs then pair with it by name or time, and outputs are folders.
     """
     options: dict[str, Any] = dict(locals(), anchor_noise=_parse_noise(anchor_noise))
-    outcomes = complete_files(**vars(options.pop("sources")), **options, watch=_show)
+    Targets.among(options)  # a mistake in them is reported before the slow imports
+
+    from ardepth.cli.progress import show_progress
+    from ardepth.jobs.run import complete_files
+    from ardepth.runtime import cluster
+    from ardepth.runtime.cache import enable_compilation_cache
+
+    enable_compilation_cache()
+    outcomes = complete_files(**vars(options.pop("sources")), **options, watch=show_progress)
     if cluster.total(sum(outcome.error is not None for outcome in outcomes)):
         raise typer.Exit(1)
 
@@ -61,37 +65,3 @@ def _parse_noise(text: str | None) -> float | str | None:
         return text if text is None or text == "auto" else float(text)
     except ValueError:
         raise ValueError(f"--anchor-noise takes a number or auto, not {text!r}") from None
-
-
-def _show(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
-    """Prints a run's progress, its problems and its summary."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    capture, output = plan.capture, plan.targets.output
-    if capture.summary:
-        print(capture.summary)
-    for note in capture.notes:
-        print(f"warning: {note}", file=sys.stderr)
-    failed = skipped = 0
-    console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    shown = console.is_terminal and capture.many
-    with Progress(*columns, console=console, disable=not shown) as progress:
-        task = progress.add_task("Completing", total=len(cluster.share([*capture.frames])))
-        for outcome in outcomes:
-            if outcome.error:
-                print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
-            for note in (outcome.report or {}).get("warnings", ()):
-                print(f"warning: {outcome.name}: {note}", file=sys.stderr)
-            failed += outcome.error is not None
-            skipped += outcome.skipped
-            progress.advance(task)
-            yield outcome
-    if capture.many:
-        failed, skipped = cluster.total(failed), cluster.total(skipped)
-        written = len(capture.frames) + len(capture.errors) - failed - skipped
-        print(f"{output}: {written} written, {skipped} already finished, {failed} failed")
-    elif outcome.report:
-        summary = "λ = {lambda:.2f}, {measurements} measurements, {rejected} set aside"
-        print(f"{output}: {summary.format(**outcome.report)}")

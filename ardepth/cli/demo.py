@@ -19,8 +19,10 @@ def demo(
     from ardepth.evaluation.metrics import absrel, mae, nmed
     from ardepth.evaluation.patterns import observe
     from ardepth.evaluation.scenes import generate_scene
+    from ardepth.runtime.cache import enable_compilation_cache
     from ardepth.viz.overview import draw_overview
 
+    enable_compilation_cache()
     frame = generate_scene(scene, (240, 320), seed=seed, lam=-2.0)
     output.mkdir(parents=True, exist_ok=True)
     prior = frame.priors["simulated"].values

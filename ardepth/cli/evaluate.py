@@ -19,6 +19,7 @@ from ardepth.evaluation.patterns import BENCHMARKS, PATTERNS
 from ardepth.evaluation.rows import read_rows
 from ardepth.runtime import cluster
 from ardepth.runtime.atomic import destination
+from ardepth.runtime.cache import enable_compilation_cache
 
 Data = Annotated[
     Path | None, typer.Option(help="A folder with data sets in it; without it, generated scenes.")
@@ -92,6 +93,7 @@ def evaluate(
     diode_clean: Clean = True,
 ) -> None:
     """Score methods against true depth. Options that take a name can be repeated."""
+    enable_compilation_cache()
     if export:
         cluster.join()
         protocol = runs.Protocol(tuple(patterns or ()), seed)

@@ -19,6 +19,7 @@ from ardepth.io.arrays import split_key
 from ardepth.io.calibration import is_typed
 from ardepth.io.maps import read_map
 from ardepth.runtime.atomic import check_outputs
+from ardepth.runtime.cache import enable_compilation_cache
 from ardepth.viz.explorer import subject as subjects
 from ardepth.viz.explorer.app import Explorer
 from ardepth.viz.explorer.display import LOOPBACK, choose, show
@@ -83,6 +84,7 @@ def explore(
     save: Annotated[Path | None, _where(help="Write the view to this file and exit.")] = None,
 ) -> None:
     """See how the response's coordinate changes the fit, on a generated scene or your files."""
+    enable_compilation_cache()
     if sum(given is not None for given in (sources, frame, scene)) > 1:
         raise ValueError("give only one of --depth, --frame and --scene")
     if truth and not sources:

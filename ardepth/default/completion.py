@@ -42,7 +42,7 @@ from ardepth.numerics.samples import (
 from ardepth.paper.completion import correct
 from ardepth.problem import cells
 from ardepth.problem.checks import positive
-from ardepth.problem.prior import Orientation, predicted
+from ardepth.problem.orientation import Orientation, predicted
 from ardepth.problem.status import Status, flag, succeeded, then
 from ardepth.response.anchors import Anchors, gather_anchors, judge
 from ardepth.response.fitted import Response

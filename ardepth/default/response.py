@@ -31,7 +31,7 @@ from ardepth.numerics.samples import (
     typical_size,
     weighted_mean,
 )
-from ardepth.problem.prior import Domain, Orientation
+from ardepth.problem.orientation import Domain, Orientation
 from ardepth.problem.status import Status, flag
 from ardepth.response.anchors import Anchors
 from ardepth.response.family import log_inverse, transform_log

@@ -18,7 +18,8 @@ from ardepth.captures.sources import USUAL_SCALES
 from ardepth.io import nerfstudio, splatting
 from ardepth.io.clouds import write_cloud
 from ardepth.io.maps import quantise, write_map
-from ardepth.jobs.plan import TRAINERS, Plan
+from ardepth.jobs.plan import Plan
+from ardepth.jobs.targets import TRAINERS
 from ardepth.problem.checks import SATURATED
 from ardepth.problem.status import Status
 from ardepth.problem.view import View

@@ -1,51 +1,20 @@
 """Where each frame's results go, checked so that no output can do harm."""
 
-import dataclasses
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ardepth.captures import open_capture
 from ardepth.captures.capture import Capture
 from ardepth.captures.colmap import ColmapCapture
-from ardepth.captures.sources import Sources, check_scale
+from ardepth.captures.sources import Sources
 from ardepth.io import splatting
 from ardepth.io.arrays import split_key
 from ardepth.io.maps import WRITERS, check_writable
 from ardepth.io.nerfstudio import TRANSFORMS
 from ardepth.io.pictures import PHOTO_SUFFIXES
-from ardepth.problem.checks import check_choice
+from ardepth.jobs.targets import EXTRAS, TRAINERS, Targets
 from ardepth.runtime.atomic import check_outputs, destination
 from ardepth.runtime.files import FileError
-
-Format = Literal[
-    "auto", "npy", "npz", "png", "tif", "pfm", "exr", "3dgs", "dn-splatter", "nerfstudio"
-]
-TRAINERS = {"3dgs": ".png", "dn-splatter": "_aligned.npy"}  # and how their files' names end
-# The files beside the depth map, with the extension that each gets in a folder.
-EXTRAS = {"uncertainty": ".npy", "preview": ".png", "report": ".json", "cloud": ".ply"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Targets:
-    """The output options of `ardepth complete`, under the same names. See docs/files.md."""
-
-    output: Path | str
-    uncertainty: Path | str | None = None
-    preview: Path | str | None = None
-    report: Path | str | None = None
-    cloud: Path | str | None = None
-    format: Format = "auto"
-    output_scale: float | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("format", self.format, Format)
-        check_scale("--output-scale", self.output_scale)
-        if self.output_scale and self.format in (*TRAINERS, "nerfstudio"):
-            raise ValueError(f"--format {self.format} has its own units: drop --output-scale")
-
-    def paths(self) -> dict[str, Path]:
-        """The outputs that are asked for, by field."""
-        return {name: Path(path) for name in ("output", *EXTRAS) if (path := getattr(self, name))}
 
 
 class Plan(NamedTuple):

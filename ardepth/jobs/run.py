@@ -1,6 +1,5 @@
 """Runs a plan: reads, solves and writes its frames, with the three overlapping."""
 
-import dataclasses
 import os
 import time
 from collections import deque
@@ -11,14 +10,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 
-from ardepth.api import Method, uncertainty
+from ardepth.api import uncertainty
 from ardepth.batch import complete_stream
 from ardepth.captures.capture import Reader
 from ardepth.captures.sources import Sources
 from ardepth.jobs.outputs import Outputs
-from ardepth.jobs.plan import TRAINERS, Plan, Targets, make_plan
+from ardepth.jobs.plan import Plan, make_plan
 from ardepth.jobs.records import Record
 from ardepth.jobs.rehearsal import Rehearsal
+from ardepth.jobs.targets import TRAINERS, Targets
+from ardepth.problem.choices import Method
 from ardepth.problem.view import Noise, View
 from ardepth.response.results import Completion
 from ardepth.runtime import cluster
@@ -57,9 +58,9 @@ def complete_files(
         ValueError: on bad options, and if a single frame fails. One of many frames that fails has
             an `error`, and the others go on.
     """
-    fields = [field.name for field in dataclasses.fields(Targets) if field.name in options]
-    targets = Targets(**{field: options.pop(field) for field in fields})
-    plan = make_plan(Sources(**options), targets)
+    targets = Targets.among(options)
+    sources = Sources(**{name: options[name] for name in options if name not in vars(targets)})
+    plan = make_plan(sources, targets)
     if plan.capture.many:
         cluster.join()
     outcomes = _run(plan, force, {"method": method, "anchor_noise": anchor_noise})

@@ -20,7 +20,7 @@ from ardepth.numerics.multigrid import build_levels, v_cycle
 from ardepth.paper.response import fit_paper_response
 from ardepth.problem import cells
 from ardepth.problem.checks import positive
-from ardepth.problem.prior import Orientation
+from ardepth.problem.orientation import Orientation
 from ardepth.problem.status import Status, flag, succeeded, then
 from ardepth.response.results import Completion, Solution
 from ardepth.runtime.compiled import bounded_jit

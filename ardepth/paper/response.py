@@ -18,7 +18,7 @@ from ardepth.numerics.barrier import materialise
 from ardepth.numerics.levenberg import Minimum, differentiable, least_squares
 from ardepth.numerics.samples import Samples, condense, extent, weighted_mean
 from ardepth.paper.curve import Curve
-from ardepth.problem.prior import Domain, Orientation, predicted
+from ardepth.problem.orientation import Domain, Orientation, predicted
 from ardepth.problem.status import Status
 from ardepth.response.anchors import gather_anchors, judge
 from ardepth.response.fitted import Response, as_response, oriented

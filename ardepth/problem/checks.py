@@ -1,6 +1,6 @@
 """Checks at the public entry points, and what counts as a measurement or a prediction."""
 
-from typing import Any, get_args
+from typing import Any
 
 import chex
 import jax
@@ -99,12 +99,6 @@ def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
             f"prior is {prior}, sparse is {sparse}: sparse must have the prior's shape, or be a "
             "coarser grid with the same aspect ratio"
         )
-
-
-def check_choice(name: str, value: str, choices: Any) -> None:
-    """Raises unless `value` is one of the `Literal` type `choices`."""
-    if value not in get_args(choices):
-        raise ValueError(f"{name} must be one of {get_args(choices)}, not {value!r}")
 
 
 def positive(values: Array) -> Array:

@@ -15,7 +15,7 @@ from ardepth.numerics.samples import (
     weighted_mean,
 )
 from ardepth.problem.checks import positive
-from ardepth.problem.prior import Orientation
+from ardepth.problem.orientation import Orientation
 from ardepth.problem.status import Status, flag, then
 from ardepth.runtime.cache import storable
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from ardepth.problem.prior import Domain, predicted
+from ardepth.problem.orientation import Domain, predicted
 from ardepth.problem.status import Reported, Status, flag, then
 from ardepth.response.anchors import Anchors
 from ardepth.runtime.cache import storable

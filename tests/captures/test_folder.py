@@ -6,7 +6,8 @@ import ardepth
 from ardepth.captures import open_capture, read_views
 from ardepth.captures.sources import Sources
 from ardepth.io.maps import write_map
-from ardepth.jobs.plan import Targets, make_plan
+from ardepth.jobs.plan import make_plan
+from ardepth.jobs.targets import Targets
 from ardepth.priors import Prior
 
 

@@ -393,7 +393,7 @@ def test_two_processes_equal_one(run):
 def test_the_command_starts_without_the_heavy_libraries():
     heavy = "matplotlib pandas tifffile trimesh pycolmap onnxruntime OpenEXR huggingface_hub"
     heavy += " cv2 imagecodecs"
-    code = f"import sys, ardepth.cli.complete; print(*set(sys.modules) & set({heavy.split()}))"
+    code = f"import sys, ardepth.jobs.run; print(*set(sys.modules) & set({heavy.split()}))"
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | ENVIRONMENT)
     assert not printed.split()
 

@@ -41,7 +41,7 @@ def zero_a_block(data):
 
 def test_damaged_compiled_code_is_replaced_in_silence(tmp_path):
     code = (
-        "import jax, ardepth.cli; ardepth.cli.enable_compilation_cache(); "
+        "import jax, ardepth.runtime.cache as c; c.enable_compilation_cache(); "
         "assert jax.jit(lambda x: 2 * x)(3) == 6"
     )
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}

@@ -6,7 +6,7 @@ from typing import Any
 
 from jax.typing import ArrayLike
 
-from ardepth.problem.checks import check_choice
+from ardepth.problem.choices import check_choice
 from ardepth.problem.prior import Prior, PriorKind
 from ardepth.viz.explorer.app import Explorer
 from ardepth.viz.explorer.display import LOOPBACK, Display, choose, show

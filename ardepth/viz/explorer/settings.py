@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from ardepth.paper.response import LAM_LIMIT
-from ardepth.problem.checks import as_scalar, check_choice
+from ardepth.problem.checks import as_scalar
+from ardepth.problem.choices import check_choice
 
 Stage = Literal["response", "paper", "default"]
 MapName = Literal["measurements", "prior", "truth", "depth", "error", "normals", "uncertainty"]

@@ -14,7 +14,8 @@ from ardepth.evaluation.patterns import PATTERNS
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.problem.camera import default_intrinsics
 from ardepth.problem.cells import at_centres
-from ardepth.problem.checks import as_maps, check_choice, check_same_view
+from ardepth.problem.checks import as_maps, check_same_view
+from ardepth.problem.choices import check_choice
 from ardepth.problem.prior import Prior, PriorKind
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.files import FileError, Unusable, reading

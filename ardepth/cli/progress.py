@@ -1,0 +1,42 @@
+"""What `ardepth complete` prints while it runs."""
+
+import sys
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ardepth.jobs.plan import Plan
+from ardepth.jobs.run import Outcome
+from ardepth.runtime import cluster
+
+
+def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+    """Prints a run's progress, its problems and its summary."""
+    capture, output = plan.capture, plan.targets.output
+    if capture.summary:
+        print(capture.summary)
+    for note in capture.notes:
+        print(f"warning: {note}", file=sys.stderr)
+    failed = skipped = 0
+    console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    shown = console.is_terminal and capture.many
+    with Progress(*columns, console=console, disable=not shown) as progress:
+        task = progress.add_task("Completing", total=len(cluster.share([*capture.frames])))
+        for outcome in outcomes:
+            if outcome.error:
+                print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
+            for note in (outcome.report or {}).get("warnings", ()):
+                print(f"warning: {outcome.name}: {note}", file=sys.stderr)
+            failed += outcome.error is not None
+            skipped += outcome.skipped
+            progress.advance(task)
+            yield outcome
+    if capture.many:
+        failed, skipped = cluster.total(failed), cluster.total(skipped)
+        written = len(capture.frames) + len(capture.errors) - failed - skipped
+        print(f"{output}: {written} written, {skipped} already finished, {failed} failed")
+    elif outcome.report:
+        summary = "λ = {lambda:.2f}, {measurements} measurements, {rejected} set aside"
+        print(f"{output}: {summary.format(**outcome.report)}")
