@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 from ardepth.default.completion import Options, default, default_data_weight
 from ardepth.default.uncertainty import Uncertainty, estimate
-from ardepth.paper.completion import PAPER_WEIGHT, correct, paper
+from ardepth.paper.completion import PAPER_WEIGHT, paper, solve_maps
 from ardepth.paper.response import LAM_LIMIT, fit_paper_response
 from ardepth.problem.checks import (
     as_maps,
@@ -143,7 +143,7 @@ def solve_residual(
     Raises:
         ValueError: on bad arguments and, outside a trace, on a failure.
     """
-    return correct(
+    return solve_maps(
         *as_maps(valid, calibrated=calibrated, sparse=sparse),
         as_scalar("data_weight", data_weight),
         as_scalar("laplacian_weight", laplacian_weight),

@@ -23,7 +23,7 @@ from scipy.optimize import minimize
 from ardepth.default import completion
 from ardepth.default.constants import TUNED, Constants
 from ardepth.default.uncertainty import WEIGHTS, error_terms
-from ardepth.default.view import position_of
+from ardepth.default.view import Extent, position_of
 from ardepth.evaluation.frames import load_frames
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import PATTERNS
@@ -58,8 +58,9 @@ def follow_gradient(k: Constants, entries: Sequence[Entry], steps: int) -> Const
     def prepare(entry: Entry) -> tuple[Any, ...]:
         maps = entry.prior.values, entry.sparse, np.ones(entry.truth.shape, bool)
         reading, pixels = options_for(k, entry.prior)[:2], entry.pixels()
-        mean = completion.fit_mean(*completion.survey(*maps, *reading), *reading, k)
-        frame, evidence = completion.compare(*maps, np.float32(0), mean, k)
+        extent = Extent.of(entry.truth.shape, *maps[:2])
+        mean = completion.fit_mean(*completion.survey(*maps, extent, *reading), *reading, k)
+        frame, evidence = completion.compare(*maps, extent, np.float32(0), mean, k)
         truth = np.log(entry.truth.flat[pixels] / mean.response.depth_scale)
         return (
             evidence,

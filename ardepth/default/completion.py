@@ -7,6 +7,7 @@ program of its own. The two large ones see only a fixed-size view of the frame, 
 once.
 """
 
+import dataclasses
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -22,6 +23,7 @@ from ardepth.default.registration import find_shift, moved
 from ardepth.default.response import domain_of, fit_default_response
 from ardepth.default.view import (
     FINE,
+    Extent,
     Observations,
     Sketch,
     cell_of,
@@ -48,6 +50,7 @@ from ardepth.response.anchors import Anchors, gather_anchors, judge
 from ardepth.response.fitted import Response
 from ardepth.response.results import Completion
 from ardepth.runtime.cache import storable
+from ardepth.runtime.canvas import on_canvas
 from ardepth.runtime.compiled import bounded_jit
 
 FITTED = 4096  # the response is fitted to an even sample of this many measurements
@@ -63,15 +66,20 @@ class Options(NamedTuple):
     weights: tuple[ArrayLike, ArrayLike]  # λ_data and λ_lap
 
 
+@on_canvas
 def default(
-    prior: ArrayLike, sparse: ArrayLike, valid: ArrayLike, options: Options, k: Constants = TUNED
+    size: Shape, prior: Array, sparse: Array, valid: Array, options: Options, k: Constants = TUNED
 ) -> Completion:
     """The whole method on checked arguments. Failures are left in the status."""
-    reading = options.orientation, options.keep_zeros
-    mean = fit_mean(*survey(prior, sparse, valid, *reading), *reading, k)
-    frame, evidence = compare(prior, sparse, valid, options.noise, mean, k)
+    extent, reading = Extent.of(size, prior, sparse), (options.orientation, options.keep_zeros)
+    mean = fit_mean(*survey(prior, sparse, valid, extent, *reading), *reading, k)
+    frame, evidence = compare(prior, sparse, valid, extent, options.noise, mean, k)
     posterior = infer(evidence, options.smooth, k)
-    return render(frame, valid, mean.response, posterior, options, k)
+    out, targets = render(frame, valid, extent, mean.response, posterior, options.smooth)
+    if targets is None:
+        return out
+    solution = correct(out.depth, targets, valid, *options.weights, out.status)
+    return dataclasses.replace(out, **vars(solution))
 
 
 def default_data_weight(shape: Shape, k: Constants = TUNED) -> float:
@@ -81,15 +89,20 @@ def default_data_weight(shape: Shape, k: Constants = TUNED) -> float:
 
 @bounded_jit()
 def survey(
-    prior: Array, sparse: Array, valid: Array, orientation: Orientation, keep_zeros: Array
+    prior: Array,
+    sparse: Array,
+    valid: Array,
+    extent: Extent,
+    orientation: Orientation,
+    keep_zeros: Array,
 ) -> tuple[Anchors, Array, Sketch]:
     """A sample of the anchors, their positions, and a sketch of the prior."""
     domain = domain_of(orientation)
     known = predicted(prior, domain, keep_zeros | orientation.logarithmic) & valid
     prior_cells, known_cells = cells.cell_means(prior, known, sparse.shape)
     anchors = gather_anchors(prior_cells, sparse, known_cells, FITTED)
-    sketch = Sketch.sampled(prior, predicted(prior, domain) & valid)
-    return anchors, position_of(anchors.pixel, sparse.shape), sketch
+    sketch = Sketch.sampled(prior, predicted(prior, domain) & valid, extent)
+    return anchors, position_of(anchors.pixel, sparse.shape, extent.grid), sketch
 
 
 @storable
@@ -145,11 +158,17 @@ class Evidence(NamedTuple):
 
 @bounded_jit()
 def compare(
-    prior: Array, sparse: Array, valid: Array, noise: Array, mean: Mean, k: Constants
+    prior: Array,
+    sparse: Array,
+    valid: Array,
+    extent: Extent,
+    noise: Array,
+    mean: Mean,
+    k: Constants,
 ) -> tuple[Frame, Evidence]:
     """Sets the measurements beside the response."""
     grid, response = sparse.shape, mean.response
-    shift = jnp.int32(jnp.round(mean.shift * np.array(grid, np.float32)))
+    shift = jnp.int32(jnp.round(mean.shift * jnp.array(extent.grid, jnp.float32)))
     sparse = materialise(moved, jnp.where(positive(sparse), sparse, 0), shift)
     noise = moved(noise, shift) if noise.ndim else noise
     level, known = materialise(
@@ -159,12 +178,12 @@ def compare(
 
     still, fixed = lax.stop_gradient((measured, k))
     alone = anchors & ~outliers.in_company(still, anchors, fixed)
-    hidden = alone & outliers.seen_through(still, anchors, fixed)
-    far_off = jnp.abs(residual - enlarge(mean.trend, grid)) > k.gap + 3 * noise
+    hidden = alone & outliers.seen_through(still, anchors, extent, fixed)
+    far_off = jnp.abs(residual - enlarge(mean.trend, grid, target=extent.grid)) > k.gap + 3 * noise
     hidden, suspect = materialise(lambda *a: a, hidden, alone & far_off & ~hidden)
-    every = observe(anchors & ~hidden, measured, residual, noise)
-    suspects = observe(suspect, measured, residual, noise)
-    sketch = Sketch.interpolated(level, known)
+    every = observe(anchors & ~hidden, measured, residual, noise, extent)
+    suspects = observe(suspect, measured, residual, noise, extent)
+    sketch = Sketch.interpolated(level, known, extent)
     evidence = Evidence(every, suspects, suspect.ravel()[every.pixel], mean.trend, sketch)
     return Frame(level, known, sparse, noise, hidden, shift), evidence
 
@@ -181,13 +200,15 @@ def residuals(
     )
 
 
-def observe(chosen: Array, measured: Array, residual: Array, noise: Array) -> Observations:
+def observe(
+    chosen: Array, measured: Array, residual: Array, noise: Array, extent: Extent
+) -> Observations:
     """An even sample of the `chosen` measurements."""
     pixel, used = locate(chosen, MAX_ANCHORS)
     measured, residual, noise = (
         jnp.where(used, a.ravel()[pixel] if a.ndim else a, 0) for a in (measured, residual, noise)
     )
-    position = position_of(pixel, chosen.shape)
+    position = position_of(pixel, chosen.shape, extent.grid)
     return Observations(pixel, position, measured - residual, residual, noise, used)
 
 
@@ -238,52 +259,53 @@ def estimate_noise(seen: Observations, cells: Shape) -> Array:
 def render(
     frame: Frame,
     valid: Array,
+    extent: Extent,
     response: Response,
     posterior: Posterior,
-    options: Options,
-    k: Constants,
-) -> Completion:
-    """The posterior mean on every pixel, made to pass through the measurements that were kept."""
+    smooth: Array,
+) -> tuple[Completion, Array | None]:
+    """The posterior mean on every pixel, and the depths that it must yet be made to pass through.
+
+    A coarse grid is matched here, which leaves none.
+    """
     level, known, sparse, noise, hidden, shift = frame
     grid, scale = sparse.shape, response.depth_scale
     status = then(
         then(response.status, posterior.status), flag(jnp.any(shift != 0), Status.SHIFTED)
     )
-    y = materialise(lambda f: level + f.on(level), posterior.f)
+    y = materialise(lambda f: level + f.on(level, extent.image), posterior.f)
     anchors, measured, left = materialise(residuals, y, known, sparse, response)
     rejected = hidden.ravel().at[posterior.wrong].set(True, mode="drop").reshape(grid)
     rejected &= succeeded(status)
 
     # A noisy sensor keeps only the part of each last residual that its noise cannot explain.
-    noise = jnp.where(options.smooth & (noise == 0), posterior.noise, noise)
+    noise = jnp.where(smooth & (noise == 0), posterior.noise, noise)
     dropped = jnp.where(noise > 0, left * cauchy_weight(left, jnp.maximum(3 * noise, 1e-6)) ** 2, 0)
 
     def metric(y: Array) -> Array:
         return jnp.where(known & succeeded(status), scale * jnp.exp(y), 0)
 
+    # A lone near return may be an obstacle. It keeps its own pixel, and affects no other.
+    obstacle = rejected & ~hidden & (left < 0)
     if grid == level.shape:
-        targets = jnp.where(rejected, 0, sparse) * jnp.exp(-dropped)
-        solution = correct(
-            *materialise(lambda *a: a, metric(y), targets), valid, *options.weights, status
-        )
-        depth, iterations, status = solution.depth, solution.iterations, solution.status
+        depth = jnp.where(obstacle, 0, metric(y))
+        targets = jnp.where(rejected, obstacle * sparse, sparse * jnp.exp(-dropped))
     else:
         depth = metric(cells.match_cells(y, known, measured - dropped, anchors & ~rejected))
         depth = jnp.where(known, depth, cells.fill_cells(sparse * ~anchors, level.shape))
-        iterations = jnp.int32(cells.MATCHING_STEPS)
-    # A lone near return may be an obstacle. It keeps its own pixel, and affects no other.
-    obstacles = cells.fill_cells(jnp.where(rejected & ~hidden & (left < 0), sparse, 0), level.shape)
-    depth = jnp.where(valid & succeeded(status), jnp.where(obstacles > 0, obstacles, depth), 0)
+        obstacles = cells.fill_cells(obstacle * sparse, level.shape)
+        depth = jnp.where(valid & succeeded(status), jnp.where(obstacles > 0, obstacles, depth), 0)
+        targets = None
     given = weighted_mean(jnp.broadcast_to(noise, grid), anchors) if noise.ndim else noise
     typical = jnp.where(given > 0, given, posterior.noise)
     return Completion(
         depth,
         depth > 0,
-        iterations,
+        jnp.int32(cells.MATCHING_STEPS),
         status,
         metric(level),
         response,
         moved(rejected, -shift),
         shift,
         typical,
-    )
+    ), targets

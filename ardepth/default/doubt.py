@@ -4,6 +4,8 @@ A term of the covariance whose window holds n measurements keeps about 1 / (1 + 
 That stands in for the exact posterior variance, which would cost more than the completion itself.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -24,8 +26,13 @@ def local_size(seen: Observations, error: Array, window: float, cells: Shape) ->
     return (total + weighted_mean(error, seen.used)) / (count + 1)
 
 
-def unexplained(seen: Observations, depth: Sketch, cells: Shape, k: Constants) -> list[Array]:
-    """For each of WEIGHTS, a map of something that the error in log `depth` grows with."""
+def unexplained(
+    seen: Observations, depth: Sketch, cells: Shape, k: Constants, filled: Any = None
+) -> list[Array]:
+    """For each of WEIGHTS, a map of something that the error in log `depth` grows with.
+
+    `filled` is the image's size, where `depth` is padded.
+    """
     occupied = jnp.minimum(cell_sums(seen.position, [jnp.float32(seen.used)], cells), 1)
     size = local_size(seen, seen.residual, 5, cells) + k.scarcity / (1 + jnp.sum(occupied))
     near, wide = (1 / (1 + blur(occupied, window)[0]) for window in (0.5, 1.5))
@@ -34,7 +41,7 @@ def unexplained(seen: Observations, depth: Sketch, cells: Shape, k: Constants) -
     share = weighted_mean(jnp.float32((outside > 0) & (outside < k.trusted)), depth.known)
     ran_out = jnp.minimum(share / k.out_of_range, 1) ** 2
     smooth = size * wide, size * near**4 * jnp.mean(occupied), ran_out * wide
-    sparse, hole, ran_out = (enlarge(term, outside.shape) for term in smooth)
+    sparse, hole, ran_out = (enlarge(term, outside.shape, target=filled) for term in smooth)
     remoteness = jnp.clip(depth.values - weighted_mean(seen.level, seen.used), -1, 1)
     return [sparse, hole * jnp.exp(remoteness), ran_out, outside]
 

@@ -21,7 +21,7 @@ from jax import Array, lax
 from jax.scipy.stats import norm, t
 
 from ardepth.default.constants import Constants
-from ardepth.default.view import Observations, Sketch, cells_over
+from ardepth.default.view import Extent, Observations, Sketch
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.grid import crop
 from ardepth.numerics.lattice import Shape, sample
@@ -48,35 +48,41 @@ def in_company(measured: Array, anchors: Array, k: Constants) -> Array:
     return materialise(count, jnp.pad(jnp.where(anchors, measured + 200, 0), 1))
 
 
-def seen_through(measured: Array, anchors: Array, k: Constants) -> Array:
+def seen_through(measured: Array, anchors: Array, extent: Extent, k: Constants) -> Array:
     """Returns from behind a nearer surface, which a LiDAR beside the camera sees and it does not.
 
     Much nearer returns lie both just above and just below them.
     """
-    cell = np.divide(anchors.shape, cells_over(anchors.shape))
-    height, half = np.round(cell * SEE_THROUGH_WINDOW).astype(int).tolist()
-    if height < 2:
+    window = np.divide(SEE_THROUGH_WINDOW, extent.cells, dtype=np.float32)
+    height, half = jnp.int32(jnp.round(window * jnp.array(extent.grid, jnp.float32)))
+    tallest, widest = (round(n) for n in window * np.array(anchors.shape, np.float32))
+    if tallest < 2:
         return jnp.zeros_like(anchors)
-    nearness = jnp.where(anchors, 200 - measured, 0)
-    most = jnp.pad(nearness, ((height, height), (half, half)))
-    most = _running_max(_running_max(most, height, 0), 2 * half + 1, 1)
-    above, below = most[: len(anchors)], most[height + 1 :]
-    return anchors & (jnp.minimum(above, below) - nearness > k.gap)
+    (rows, columns), nearness = anchors.shape, jnp.where(anchors, 200 - measured, 0)
+    most = jnp.pad(nearness, ((tallest, 2 * tallest), (widest, 2 * widest)))
+    most = _running_max(most, 0, tallest - height, height, tallest, rows + tallest + 1)
+    most = _running_max(most, 1, widest - half, 2 * half + 1, 2 * widest + 1, columns)
+    above, below = most[:rows], lax.dynamic_slice_in_dim(most, height + 1, rows)
+    return anchors & (height >= 2) & (jnp.minimum(above, below) - nearness > k.gap)
 
 
-def _running_max(x: Array, length: int, axis: int) -> Array:
-    """The maximum of each `length` entries in a row, in two short passes."""
+def _running_max(
+    x: Array, axis: int, start: Array, length: Array, longest: int, count: int
+) -> Array:
+    """The maxima of `count` runs of `length` entries, from `start` on, in two short passes."""
 
-    def over(offsets: list[int], x: Array) -> Array:
-        size = x.shape[axis] - offsets[-1]
-        return functools.reduce(
-            jnp.maximum, (lax.slice_in_dim(x, i, i + size, 1, axis) for i in offsets)
+    def over(size: int, offsets: list[Array], x: Array) -> Array:
+        runs = (
+            lax.dynamic_slice_in_dim(x, i, size, axis, allow_negative_indices=False)
+            for i in offsets
         )
+        return functools.reduce(jnp.maximum, runs)
 
-    step = math.isqrt(length)
-    for offsets in ([*range(step)], [*range(0, length - step, step), length - step]):
-        x = materialise(functools.partial(over, offsets), x)
-    return x
+    step = math.isqrt(longest)
+    short = [start + jnp.minimum(i, length - 1) for i in range(step)]
+    long = [jnp.clip(length - step, 0, i) for i in range(0, longest, step)]
+    x = materialise(functools.partial(over, count + longest - step), short, x)
+    return materialise(functools.partial(over, count), long, x)
 
 
 def weigh_suspects(

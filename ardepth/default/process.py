@@ -43,8 +43,10 @@ class Line(NamedTuple):
     def at(self, position: Array | tuple[Array, ...], depth: Array) -> Array:
         return sample(self.offset, position) + sample(self.gain, position) * depth
 
-    def on(self, depth: Array) -> Array:
-        return enlarge(self.offset, depth.shape) + enlarge(self.gain, depth.shape) * depth
+    def on(self, depth: Array, size: Any = None) -> Array:
+        """f over a map, which may be padded from `size`."""
+        offset, gain = (enlarge(a, depth.shape, target=size) for a in self)
+        return offset + gain * depth
 
 
 def posterior_mean(

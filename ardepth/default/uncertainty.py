@@ -10,7 +10,6 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from ardepth.default import doubt
 from ardepth.default.completion import Evidence, infer, observe, residuals
@@ -18,13 +17,14 @@ from ardepth.default.constants import TUNED, Constants
 from ardepth.default.process import Line
 from ardepth.default.registration import moved
 from ardepth.default.sites import blurs_of
-from ardepth.default.view import Observations, Sketch, cells_over
+from ardepth.default.view import Extent, Observations, Sketch
 from ardepth.numerics.barrier import materialise
-from ardepth.numerics.lattice import enlarge
+from ardepth.numerics.lattice import Shape, enlarge
 from ardepth.numerics.samples import jitter, weighted_mean
 from ardepth.problem.checks import positive
 from ardepth.response.results import Completion
 from ardepth.runtime.cache import storable
+from ardepth.runtime.canvas import on_canvas
 from ardepth.runtime.compiled import bounded_jit
 
 HELD_OUT = 0.2  # the share of the measurements
@@ -40,14 +40,20 @@ class Uncertainty(NamedTuple):
     absrel: Array  # the mean relative error to expect over the whole image
 
 
-def estimate(out: Completion, sparse: Array, k: Constants = TUNED) -> Uncertainty:
-    return _combine(error_terms(out, sparse, k), out.valid, k)
+@on_canvas
+def estimate(size: Shape, out: Completion, sparse: Array, k: Constants = TUNED) -> Uncertainty:
+    return _combine(_error_terms(size, out, sparse, k), out.valid, k)
 
 
-def error_terms(out: Completion, sparse: ArrayLike, k: Constants) -> list[Array]:
+def _error_terms(size: Shape, out: Completion, sparse: Array, k: Constants) -> list[Array]:
     """A map in log depth for each of WEIGHTS."""
-    seen, evidence = _hold_out(out, sparse)
-    return _terms(out, sparse, seen, evidence.every.used, infer(evidence, np.False_, k).f, k)
+    extent = Extent.of(size, out.depth, sparse)
+    seen, evidence = _hold_out(out, sparse, extent)
+    f = infer(evidence, np.False_, k).f
+    return _terms(out, sparse, extent, seen, evidence.every.used, f, k)
+
+
+error_terms = on_canvas(_error_terms)
 
 
 @bounded_jit()
@@ -63,23 +69,31 @@ def _relative_log(depth: Array, out: Completion) -> Sketch:
 
 
 @bounded_jit()
-def _hold_out(out: Completion, sparse: Array) -> tuple[Observations, Evidence]:
+def _hold_out(out: Completion, sparse: Array, extent: Extent) -> tuple[Observations, Evidence]:
     """The measurements that were kept, and the model's evidence without some of them."""
     level, known = materialise(_relative_log, out.calibrated, out)
     sparse = moved(jnp.where(positive(sparse) & ~out.rejected, sparse, 0), out.shift)
-    seen = observe(*materialise(residuals, level, known, sparse, out.response), jnp.float32(0))
+    seen = observe(
+        *materialise(residuals, level, known, sparse, out.response), jnp.float32(0), extent
+    )
     slot = jnp.arange(seen.used.size, dtype=jnp.int32)
     rest = seen._replace(used=seen.used & (jitter(slot - 1) >= HELD_OUT))
-    nobody, trend = jnp.zeros_like(seen.used), jnp.zeros(cells_over(level.shape), jnp.float32)
-    mean = Sketch.interpolated(level, known)
+    nobody, trend = jnp.zeros_like(seen.used), jnp.zeros(extent.cells, jnp.float32)
+    mean = Sketch.interpolated(level, known, extent)
     return seen, Evidence(rest, seen._replace(used=nobody), nobody, trend, mean)
 
 
 @bounded_jit()
 def _terms(
-    out: Completion, sparse: Array, seen: Observations, rest: Array, f: Line, k: Constants
+    out: Completion,
+    sparse: Array,
+    extent: Extent,
+    seen: Observations,
+    rest: Array,
+    f: Line,
+    k: Constants,
 ) -> list[Array]:
-    shape, cells = out.depth.shape, cells_over(out.depth.shape)
+    shape, cells = out.depth.shape, extent.cells
     final = materialise(_relative_log, out.depth, out)
     held, error = (
         seen._replace(used=seen.used & ~rest),
@@ -87,12 +101,12 @@ def _terms(
     )
     missed = doubt.local_size(held, error, 1.5, cells)
     missed += k.scarcity / (1 + jnp.sum(held.used, dtype=jnp.float32)) ** 2
-    [(_, down, across)] = blurs_of(Sketch.interpolated(*final), k, 1)
-    slope = enlarge(jnp.hypot(down, across) / k.blur, shape)  # over one cell
-    away = doubt.unexplained(seen, final, cells, k)
+    [(_, down, across)] = blurs_of(Sketch.interpolated(*final, extent), k, 1)
+    slope = enlarge(jnp.hypot(down, across) / k.blur, shape, target=extent.image)  # over one cell
+    away = doubt.unexplained(seen, final, cells, k, extent.image)
     # A shift that was corrected leaves the edges as far off as the prior's own are.
     edge = (
-        jnp.sqrt(slope * (enlarge(missed, shape) + 8 * away[1]))
+        jnp.sqrt(slope * (enlarge(missed, shape, target=extent.image) + 8 * away[1]))
         + jnp.any(out.shift != 0) * slope * k.edge_error
     )
     exact = (

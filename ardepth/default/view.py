@@ -4,13 +4,14 @@ The image is cut into about 1,200 cells, 16 pixels wide at 480×640, and lengths
 cells. So the constants hold at every resolution, and images of a similar shape share compiled code.
 """
 
+import dataclasses
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.lattice import Shape, blur, enlarge
@@ -18,6 +19,22 @@ from ardepth.runtime.cache import storable
 
 SKETCH = 8  # pixels of a sketch along a cell's side
 FINE = SKETCH // 2  # and nodes of the fine lattice
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Extent:
+    """The rows and columns that a frame fills of its padded maps. They are traced."""
+
+    image: tuple[Any, ...]
+    grid: tuple[Any, ...]  # of the measurements
+    cells: Shape = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, size: Shape, image: Any, sparse: Any) -> "Extent":
+        """For an image of `size`, given its maps. A coarser grid is never padded."""
+        grid = size if sparse.shape == image.shape else sparse.shape
+        return cls(tuple(map(np.int32, size)), tuple(map(np.int32, grid)), cells_over(size))
 
 
 @storable
@@ -28,19 +45,25 @@ class Sketch(NamedTuple):
     known: Array
 
     @classmethod
-    def sampled(cls, image: Array, known: Array) -> "Sketch":
+    def sampled(cls, image: Array, known: Array, extent: Extent) -> "Sketch":
         """From the nearest pixels, which mixes no values."""
         rows, columns = (
-            (2 * np.arange(SKETCH * m) + 1) * n // (2 * SKETCH * m)
-            for n, m in zip(image.shape, cells_over(image.shape), strict=True)
+            lax.div(
+                (2 * jnp.arange(SKETCH * m, dtype=jnp.int32) + 1) * n, jnp.int32(2 * SKETCH * m)
+            )
+            for n, m in zip(extent.image, extent.cells, strict=True)
         )
-        image, known = (a[rows][:, columns] for a in (image, known))
+        image, known = (
+            a.take(rows, 0, mode="clip").take(columns, 1, mode="clip") for a in (image, known)
+        )
         return cls(jnp.where(known, image, 0), known)
 
     @classmethod
-    def interpolated(cls, image: Array, known: Array) -> "Sketch":
-        shape = tuple(SKETCH * n for n in cells_over(image.shape))
-        total, share = (enlarge(a, shape) for a in (image * known, jnp.float32(known)))
+    def interpolated(cls, image: Array, known: Array, extent: Extent) -> "Sketch":
+        shape = tuple(SKETCH * n for n in extent.cells)
+        total, share = (
+            enlarge(a, shape, extent.image) for a in (image * known, jnp.float32(known))
+        )
         return cls(total / jnp.maximum(share, 1e-6), share > 1e-6)
 
     @property
@@ -66,11 +89,10 @@ def cells_over(shape: Shape) -> Shape:
     return round(30 / 2 ** (octaves / 2)), round(40 * 2 ** (octaves / 2))
 
 
-def position_of(pixel: Array, grid: Shape) -> Array:
-    """The centres of a grid's flat indices."""
-    return (jnp.float32(jnp.stack(jnp.divmod(pixel, grid[1]))) + 0.5) / np.array(grid, np.float32)[
-        :, None
-    ]
+def position_of(pixel: Array, shape: Shape, size: Any = None) -> Array:
+    """The centres of flat indices into a grid of `shape`, which may be padded from `size`."""
+    step = 1 / jnp.array(shape if size is None else size, jnp.float32)
+    return (jnp.float32(jnp.stack(jnp.divmod(pixel, shape[1]))) + 0.5) * step[:, None]
 
 
 def cell_of(position: Array, shape: Shape) -> Array:

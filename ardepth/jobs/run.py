@@ -77,9 +77,8 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     records = {name: Record(plan, name, options) for name in recorded}
     force = force or callable(capture.sources.model)  # no one can tell if a callable has changed
     finished = {name: facts for name in records if not force and (facts := records[name].load())}
-    rehearsal = Rehearsal(capture.kind, options)
     if not finished.keys() >= set(recorded or names):
-        capture.before_model = rehearsal.start
+        capture.before_model = Rehearsal(capture.kind, options).start
         capture.prepare()
     if capture.kind in ("depth", "disparity"):  # new frames may have changed the vote
         finished = {name: f for name, f in finished.items() if f["kind"] in (capture.kind, None)}
@@ -90,7 +89,7 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     if trainer and first:  # an interrupted run leaves scales that suit the files that it leaves
         stale = (name for name in recorded if plan.paths[name]["output"].exists())
         outputs.write_scales(off=[name for name in stale if name not in finished])
-    for outcome in _complete(plan, outputs, records, pending, options, rehearsal):
+    for outcome in _complete(plan, outputs, records, pending, options):
         if outcome.error and not capture.many:
             raise ValueError(outcome.error)
         yield outcome
@@ -107,12 +106,7 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
 
 
 def _complete(
-    plan: Plan,
-    outputs: Outputs,
-    records: dict[str, Record],
-    names: list[str],
-    options: dict,
-    rehearsal: Rehearsal,
+    plan: Plan, outputs: Outputs, records: dict[str, Record], names: list[str], options: dict
 ) -> Iterator[Outcome]:
     solving: deque[tuple[View, float]] = deque()
     unread: deque[Outcome] = deque()
@@ -143,7 +137,6 @@ def _complete(
                 unread.append(frame)
             else:
                 solving.append(frame)
-                rehearsal.wait()
                 yield frame[0].arguments(options["anchor_noise"])
 
     def writes(readers: ThreadPoolExecutor, writers: ThreadPoolExecutor) -> Iterator[Future]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,23 +28,25 @@ def matmul(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
-def bracket(position: Array, size: int) -> tuple[Array, Array]:
+def bracket(position: Array, size: Array | int) -> tuple[Array, Array]:
     """The node before each fractional index, and the share of the next one; the ends are held."""
-    position = jnp.clip(position, 0, size - 1)
-    lower = jnp.minimum(lax.stop_gradient(position).astype(jnp.int32), max(size - 2, 0))
+    last = size - 1
+    position = jnp.clip(position, 0, last)
+    lower = jnp.minimum(lax.stop_gradient(position).astype(jnp.int32), last - (last > 0))
     return lower, position - lower
 
 
-def centres_among(source: int, target: int) -> Array:
-    """The centres of `target` cells, as fractional indices of `source` cells of the same span."""
-    return (jnp.arange(target, dtype=jnp.float32) + 0.5) * (source / target) - 0.5
+def enlarge(field: Array, shape: Shape, source: Any = None, target: Any = None) -> Array:
+    """Bilinear resampling of the last two axes: columns first, so that rows are copied whole.
 
-
-def enlarge(field: Array, shape: Shape) -> Array:
-    """Bilinear resampling of the last two axes: columns first, so that rows are copied whole."""
+    `source` and `target` are the rows and columns in use, where a map is padded. They are traced.
+    """
+    source = field.shape[-2:] if source is None else source
+    target = shape[-2:] if target is None else target
 
     def along(axis: int, field: Array) -> Array:
-        lower, share = bracket(centres_among(field.shape[axis], shape[axis]), field.shape[axis])
+        centres = jnp.arange(shape[axis], dtype=jnp.float32) + 0.5
+        lower, share = bracket(centres * (source[axis] / target[axis]) - 0.5, source[axis])
         share = share.reshape([-1 if i == axis % field.ndim else 1 for i in range(field.ndim)])
         first, second = (jnp.take(field, lower + i, axis, mode="clip") for i in (0, 1))
         return first + share * (second - first)

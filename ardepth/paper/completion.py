@@ -11,18 +11,22 @@ on the other valid pixels, so there (L + λ_data + λ_lap L²) r = 0.
 from functools import partial
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.cg import Convergence, Operator, conjugate_gradient
 from ardepth.numerics.grid import Edges, neighbour_sum, shift
+from ardepth.numerics.lattice import Shape
 from ardepth.numerics.multigrid import build_levels, v_cycle
-from ardepth.paper.response import fit_paper_response
+from ardepth.paper.response import fit_anchors, gather
 from ardepth.problem import cells
 from ardepth.problem.checks import positive
 from ardepth.problem.orientation import Orientation
 from ardepth.problem.status import Status, flag, succeeded, then
+from ardepth.response.fitted import Response
 from ardepth.response.results import Completion, Solution
+from ardepth.runtime.canvas import on_canvas
 from ardepth.runtime.compiled import bounded_jit
 
 PAPER_WEIGHT = 1e-3
@@ -30,8 +34,9 @@ TOLERANCE = 2e-4  # in log depth
 MAX_STEPS = 2000
 
 
-@bounded_jit()
+@on_canvas
 def paper(
+    size: Shape,
     prior: Array,
     sparse: Array,
     valid: Array,
@@ -39,18 +44,33 @@ def paper(
     orientation: Orientation,
 ) -> Completion:
     """The adaptive response, then the Dirichlet solve with `weights` = (λ_data, λ_lap)."""
-    points = cells.at_centres(sparse, prior.shape)
-    response = fit_paper_response(prior, points, valid, None, orientation)
-    calibrated = materialise(lambda: response(prior) * valid)
-    solution = correct(calibrated, points, valid, *weights, response.status)
-    return Completion(
-        **vars(solution),
-        calibrated=calibrated,
-        response=response,
-        rejected=jnp.zeros(sparse.shape, bool),
-        shift=jnp.zeros(2, jnp.int32),
-        noise=jnp.float32(0),
-    )
+    points = sparse if sparse.shape == prior.shape else _at_centres(sparse, prior.shape)
+    response = fit_anchors(*gather(prior, points, valid, orientation), None, orientation)
+    first = _calibrate(response, prior, valid, sparse.shape)
+    solution = correct(first["calibrated"], points, valid, *weights, response.status)
+    return Completion(**vars(solution), **first, response=response)
+
+
+_at_centres = bounded_jit(1)(cells.at_centres)
+
+
+@bounded_jit(3)
+def _calibrate(response: Response, prior: Array, valid: Array, grid: Shape) -> dict[str, Array]:
+    """The first stage's depth. The paper takes every measurement as it is."""
+    return {
+        "calibrated": materialise(lambda: response(prior) * valid),
+        "rejected": jnp.zeros(grid, bool),
+        "shift": jnp.zeros(2, jnp.int32),
+        "noise": jnp.float32(0),
+    }
+
+
+@on_canvas
+def solve_maps(
+    size: Shape, calibrated: Array, sparse: Array, valid: Array, *weights: Array
+) -> Solution:
+    """`solve_residual` on checked arguments."""
+    return correct(calibrated, sparse, valid, *weights, np.int32(Status.OK))
 
 
 @bounded_jit()
@@ -60,9 +80,9 @@ def correct(
     valid: Array,
     data_weight: Array,
     laplacian_weight: Array,
-    status: Array | int = 0,
+    status: Array,
 ) -> Solution:
-    """`solve_residual` on checked arguments, with failures added to an earlier stage's `status`."""
+    """The Dirichlet solve, with failures added to an earlier stage's `status`."""
 
     def boundary_values() -> tuple[Array, Array, Array]:
         domain = positive(calibrated) & valid
@@ -72,7 +92,7 @@ def correct(
 
     at_anchors, anchors, domain = materialise(boundary_values)
     residual, convergence = spread(at_anchors, anchors, domain, data_weight, laplacian_weight)
-    status = then(jnp.int32(status), flag(~jnp.any(domain), Status.NO_PRIOR))
+    status = then(status, flag(~jnp.any(domain), Status.NO_PRIOR))
     status = then(status, flag(~convergence.converged, Status.NOT_CONVERGED))
     measured = positive(sparse) & valid
     depth = jnp.where(measured, sparse, jnp.where(domain, calibrated, 0) * jnp.exp(residual))

@@ -15,13 +15,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ardepth.numerics.barrier import materialise
+from ardepth.numerics.lattice import Shape
 from ardepth.numerics.levenberg import Minimum, differentiable, least_squares
 from ardepth.numerics.samples import Samples, condense, extent, weighted_mean
 from ardepth.paper.curve import Curve
 from ardepth.problem.orientation import Domain, Orientation, predicted
 from ardepth.problem.status import Status
-from ardepth.response.anchors import gather_anchors, judge
+from ardepth.response.anchors import Anchors, gather_anchors, judge
 from ardepth.response.fitted import Response, as_response, oriented
+from ardepth.runtime.canvas import on_canvas
 from ardepth.runtime.compiled import bounded_jit
 
 LAM_LIMIT = 10.0  # the cost has flat valleys along which an unbounded λ runs past ±100
@@ -30,16 +32,40 @@ LEVEL_RANGE = (-20.0, 20.0)
 STARTS = (1.0, 0.0, -1.0)
 
 
-@bounded_jit()
+@on_canvas
 def fit_paper_response(
-    prior: Array, sparse: Array, valid: Array, lam: Array | None, orientation: Orientation
+    size: Shape,
+    prior: Array,
+    sparse: Array,
+    valid: Array,
+    lam: Array | None,
+    orientation: Orientation,
 ) -> Response:
     """Fits the response to checked arguments, with failures left in the status."""
-    domain: Domain = "finite" if orientation.logarithmic else "positive"
-    known = predicted(prior, domain) & valid
-    anchors = judge(gather_anchors(prior, sparse, known), orientation)
+    return fit_anchors(*gather(prior, sparse, valid, orientation), lam, orientation)
+
+
+def _domain_of(orientation: Orientation) -> Domain:
+    return "finite" if orientation.logarithmic else "positive"
+
+
+@bounded_jit()
+def gather(
+    prior: Array, sparse: Array, valid: Array, orientation: Orientation
+) -> tuple[Anchors, Array]:
+    """All that the fit needs of the maps: the anchors, and the prior's least and greatest value."""
+    known = predicted(prior, _domain_of(orientation)) & valid
+    return gather_anchors(prior, sparse, known), extent(prior, known)
+
+
+@bounded_jit()
+def fit_anchors(
+    anchors: Anchors, ends: Array, lam: Array | None, orientation: Orientation
+) -> Response:
+    """The response that fits `anchors` best, and is defined between the prior's `ends`."""
+    anchors, domain = judge(anchors, orientation), _domain_of(orientation)
     x = oriented(anchors.prior, anchors.used, anchors.inverted, domain)
-    ends = oriented(extent(prior, known), jnp.any(anchors.used), anchors.inverted, domain)
+    ends = oriented(ends, jnp.any(anchors.used), anchors.inverted, domain)
     origin = weighted_mean(x, anchors.used)
     curve, converged = fit_metric(
         anchors.samples(

@@ -28,7 +28,7 @@ def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
             f"maps must share one non-empty (height, width) shape, but {shapes}"
         ) from None
     if valid is None:  # a full mask costs less than a second compilation
-        arrays["valid"] = jnp.ones(next(iter(arrays.values())).shape, bool)
+        arrays["valid"] = np.broadcast_to(True, next(iter(arrays.values())).shape)
     return tuple(arrays.values())
 
 
@@ -80,10 +80,13 @@ def as_noise(noise: Any, sparse: Any) -> tuple[Any, bool]:
     noise = as_real("anchor_noise", noise, np.float32)
     if noise.shape != sparse.shape:
         raise ValueError(f"anchor_noise is {noise.shape}, but sparse is {sparse.shape}")
+    if isinstance(noise, jax.core.Tracer):
+        return jnp.where((noise >= 0) & (noise <= 1), noise, 1), False
+    noise = np.asarray(noise)  # on the host, where a new size compiles nothing
     usable = (noise >= 0) & (noise <= 1)
-    if not isinstance(wrong := positive(sparse) & ~usable, jax.core.Tracer) and wrong.any():
+    if not isinstance(sparse, jax.core.Tracer) and not usable[positive(np.asarray(sparse))].all():
         raise ValueError("anchor_noise must be from 0 to 1 wherever there is a measurement")
-    return jnp.where(usable, noise, 1), False
+    return np.where(usable, noise, np.float32(1)), False
 
 
 def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
@@ -101,7 +104,7 @@ def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
         )
 
 
-def positive(values: Array) -> Array:
+def positive(values: Any) -> Array:
     """Where a depth map holds a value: zero, negative and non-finite entries mean none."""
     return (values > 0) & (values < jnp.inf)
 

@@ -41,6 +41,18 @@ class TraceCache:
             return function(*args, **kwargs)
         return stored_trace(self.folder, function, *args, **kwargs)
 
+    def canvases(self, method: str) -> list[tuple[int, ...]]:
+        """The sizes for which `method` was traced. Each is noted in an empty file's name."""
+        notes = self.folder.glob(f"{method}-*x*") if self.folder else ()
+        sizes = (re.fullmatch(r".*-(\d+)x(\d+)", note.name) for note in notes)
+        return [(int(size[1]), int(size[2])) for size in sizes if size]
+
+    def add_canvas(self, method: str, size: tuple[int, ...]) -> None:
+        if self.folder:
+            with contextlib.suppress(OSError):
+                self.folder.mkdir(exist_ok=True)
+                (self.folder / f"{method}-{size[0]}x{size[1]}").touch()
+
 
 traces = TraceCache()
 

@@ -1,9 +1,11 @@
 import gc
+import threading
 
 import jax
 import numpy as np
 
-from ardepth.runtime.compiled import LOADED, bounded_jit
+from ardepth.runtime import compiled
+from ardepth.runtime.compiled import LOADED, bounded_jit, pipeline, rehearsing
 
 
 def test_old_programs_are_unloaded_and_recent_ones_are_reused():
@@ -21,3 +23,45 @@ def test_old_programs_are_unloaded_and_recent_ones_are_reused():
     assert loaded() == LOADED
     with jax.no_tracing():
         scale(np.ones(2 * LOADED, np.float32), 3)
+
+
+def two_stages():
+    @bounded_jit()
+    def double(x):
+        return 2 * x
+
+    @bounded_jit()
+    def total(x):
+        return x.sum()
+
+    return pipeline(lambda x: total(double(x)))
+
+
+def test_the_stages_of_a_pipeline_compile_at_once_and_only_once(monkeypatch):
+    both, started, compile_one = threading.Barrier(2, timeout=60), [], compiled._compile
+
+    def meet(lowered, options):
+        started.append(both.wait())
+        return compile_one(lowered, {})
+
+    monkeypatch.setattr(compiled, "_compile", meet)
+    method = two_stages()
+    assert [method(np.ones(3, np.float32)) for _ in range(2)] == [6, 6] and len(started) == 2
+
+
+def test_a_rehearsal_solves_nothing_and_leaves_nothing_to_trace():
+    method, x = two_stages(), np.ones(3, np.float32)
+    with rehearsing():
+        assert isinstance(method(x), jax.ShapeDtypeStruct)
+    with jax.no_tracing():
+        assert method(x) == 6
+
+
+def test_a_pipeline_of_constants_can_be_part_of_a_callers_program():
+    method = two_stages()
+    assert jax.jit(lambda y: y * method(np.ones(3, np.float32)))(2.0) == 12
+
+
+def test_an_option_that_xla_has_retired_is_left_out(monkeypatch):
+    monkeypatch.setitem(compiled.CPU_OPTIONS, "xla_cpu_retired_option", False)
+    assert two_stages()(np.ones(3, np.float32)) == 6
