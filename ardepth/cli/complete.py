@@ -17,9 +17,15 @@ OutputOption = Annotated[
 FormatOption = Annotated[Format, option(_OUT, "Of a folder's maps; auto is the measurements' own.")]
 ScaleOption = Annotated[float | None, option(_OUT, "Write 16-bit integers, this many a metre.")]
 SigmaOption = Annotated[Path | None, option(_OUT, "A map of the standard deviation of log depth.")]
-PreviewOption = Annotated[Path | None, option(_OUT, "A picture of the input and result (.png).")]
+PreviewOption = Annotated[
+    Path | None,
+    option(_OUT, "A picture of input and result (.png); for many frames, .mp4 or .gif too."),
+]
 ReportOption = Annotated[Path | None, option(_OUT, "λ, status, estimated error and time (.json).")]
-CloudOption = Annotated[Path | None, option(_OUT, "A point cloud (.ply); it needs the intrinsics.")]
+CloudOption = Annotated[
+    Path | None,
+    option(_OUT, "A point cloud (.ply), fused if there are many frames; it needs intrinsics."),
+]
 ForceOption = Annotated[bool, option(_OUT, "Redo a folder's finished frames.", "--force")]
 MethodOption = Annotated[Method, option(_METHOD, "The default method, or the paper's.")]
 NoiseOption = Annotated[
@@ -44,7 +50,8 @@ def complete(
     """Turn a prior or a photo, and sparse measurements, into dense metric depth.
 
     For many frames, give --depth a folder, a quoted pattern, a bag, a COLMAP model or a
-    transforms.json. The other inputs then pair with it by name or time, and outputs are folders.
+    transforms.json. The other inputs then pair with it by name or time, and outputs are folders,
+    except for one fused cloud and one video.
     """
     options: dict[str, Any] = dict(locals(), anchor_noise=_parse_noise(anchor_noise))
     Targets.among(options)  # a mistake in them is reported before the slow imports

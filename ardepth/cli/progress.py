@@ -23,8 +23,9 @@ def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     shown = console.is_terminal and capture.many
     with Progress(*columns, console=console, disable=not shown) as progress:
-        task = progress.add_task("Completing", total=len(cluster.share([*capture.frames])))
-        for outcome in outcomes:
+        total = len(cluster.share([*capture.frames]))
+        task = progress.add_task("Completing", total=total)
+        for count, outcome in enumerate(outcomes, 1):
             if outcome.error:
                 print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
             for note in (outcome.report or {}).get("warnings", ()):
@@ -32,6 +33,9 @@ def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
             failed += outcome.error is not None
             skipped += outcome.skipped
             progress.advance(task)
+            if count == total and plan.gathered:
+                files = " and ".join(map(str, plan.gathered.values()))
+                print(f"Gathering the frames into {files}", file=sys.stderr)
             yield outcome
     if capture.many:
         failed, skipped = cluster.total(failed), cluster.total(skipped)

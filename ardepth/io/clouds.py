@@ -10,14 +10,13 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import ArrayLike
 
-from ardepth.io.cameras import CHUNK
-from ardepth.problem.camera import Camera, transform_points
+from ardepth.clouds.surface import Cloud, Surface
+from ardepth.problem.camera import Camera
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.files import Unusable, check_size, reading
 
-GRAZING_ANGLE = np.radians(3)
-LARGEST_STEP = 0.05  # of depth between neighbours, however few pixels the image has
 FLOAT32_REACH = 1e4  # beyond it, float32 cannot tell millimetres apart
+_CHUNK = 2**15  # points, which fit in the cache while their fields are interleaved
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8"}  # names such as float32 are NumPy's too
 
@@ -66,55 +65,35 @@ def coordinates(records: np.ndarray) -> np.ndarray:
 
 
 def write_cloud(
-    path: str | Path, depth: ArrayLike, camera: Camera, rgb: np.ndarray | None = None
+    path: str | Path,
+    depth: ArrayLike,
+    camera: Camera,
+    rgb: np.ndarray | None = None,
+    sigma: ArrayLike | None = None,
+    sparse: ArrayLike | None = None,
 ) -> int:
     """Writes a depth map's surfaces as a binary PLY, atomically, and returns how many points.
 
-    They are in the world's frame if the camera has a pose, and else in the camera's.
+    They are in the world's frame if the camera has a pose, and else in the camera's. Given the
+    `sigma` of `ardepth.uncertainty` and the measurements, it also leaves out what is unsure.
     """
-    depth = np.asarray(depth, np.float32)
-    if rgb is not None and (rgb.shape != (*depth.shape, 3) or rgb.dtype != np.uint8):
-        raise ValueError(f"rgb must be {(*depth.shape, 3)} uint8, not {rgb.shape} {rgb.dtype}")
-    camera = camera.resized(depth.shape)
-    keep = on_surface(depth, camera.matrix[0, 0])
-    to_world = None if camera.from_world is None else np.linalg.inv(camera.from_world)
-    far = to_world is not None and np.abs(to_world).max() > FLOAT32_REACH
-    colours = () if rgb is None else ("red", "green", "blue")
-    types = dict.fromkeys("xyz", "double" if far else "float") | dict.fromkeys(colours, "uchar")
-    layout = [(name, {"double": "<f8", "float": "<f4"}.get(types[name], "u1")) for name in types]
-    vertices = free = np.empty(np.count_nonzero(keep), layout)
-    step = 1 + CHUNK // depth.shape[1]
-    for top in range(0, len(depth), step):
-        band = np.s_[top : top + step]
-        points = camera.back_project(depth[band], keep[band], top)
-        if camera.lens:  # which has no ray for the corners of a wide image
-            has_ray = np.isfinite(points[:, 0])
-            points, keep[band][keep[band].copy()] = points[has_ray], has_ray
-        columns = [*(points if to_world is None else transform_points(points, to_world)).T]
-        if rgb is not None:
-            columns += [*rgb[band].reshape(-1, 3).compress(keep[band].ravel(), 0).T]
-        for (name, _), column in zip(layout, columns, strict=True):
-            free[name][: len(points)] = column
-        free = free[len(points) :]
-    vertices = vertices[: len(vertices) - len(free)]
-    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(vertices)}\n"
+    return write_ply(path, Surface.of(depth, camera, rgb, sigma, sparse).cloud())
+
+
+def write_ply(path: str | Path, cloud: Cloud) -> int:
+    """Writes a binary PLY file atomically, and returns how many points it has."""
+    far = max(cloud.points.max(initial=0), -cloud.points.min(initial=0)) > FLOAT32_REACH
+    types = dict.fromkeys("xyz", "double" if far else "float")
+    types |= dict.fromkeys(("nx", "ny", "nz"), "float")
+    types |= dict.fromkeys(() if cloud.colours is None else ("red", "green", "blue"), "uchar")
+    layout = [(name, f"<{_TYPES[kind]}") for name, kind in types.items()]
+    columns = [column for part in cloud if part is not None for column in part.T]
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(cloud.points)}\n"
     header += "".join(f"property {kind} {name}\n" for name, kind in types.items()) + "end_header\n"
     with atomic_write(path) as temporary, temporary.open("wb") as file:
-        file.writelines([header.encode(), vertices.view(np.uint8).data])  # trimesh has no doubles
-    return len(vertices)
-
-
-def on_surface(depth: np.ndarray, focal: float) -> np.ndarray:
-    """The pixels that have a depth and do not fly between two surfaces.
-
-    Both ends of a step go, if it is steeper than a surface seen at `GRAZING_ANGLE` would be.
-    """
-    ratio = np.float32(1 + min(LARGEST_STEP, 1 / (focal * np.tan(GRAZING_ANGLE))))
-    keep = (depth > 0) & (depth < np.inf)
-    depth = np.where(keep, depth, np.float32("nan"))  # a hole is not a step
-    limit = ratio * depth
-    for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        gentle = ~((depth[a] > limit[b]) | (depth[b] > limit[a]))
-        keep[a] &= gentle
-        keep[b] &= gentle
-    return keep
+        file.write(header.encode())
+        for start in range(0, len(cloud.points), _CHUNK):  # trimesh writes no doubles
+            file.write(
+                np.rec.fromarrays([c[start : start + _CHUNK] for c in columns], layout).tobytes()
+            )
+    return len(cloud.points)

@@ -1,13 +1,17 @@
-"""A video's frames as photos, through PyAV."""
+"""A video's frames as photos, and pictures as a video, through PyAV. A GIF needs only Pillow."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import GifImagePlugin, Image, ImageOps
 
 from ardepth.io.pictures import Exif, Photo, orient
+from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError, Unusable, check_size, reading
 
@@ -77,3 +81,64 @@ class Video:
 
 def is_video(source: str | Path | None) -> bool:
     return Path(source or "").suffix.lower() in VIDEO_SUFFIXES
+
+
+def write_video(
+    path: str | Path, frames: Iterable[np.ndarray], rate: float, palette: np.ndarray | None = None
+) -> None:
+    """Writes (H, W, 3) uint8 frames as .mp4 or .gif, atomically and one at a time.
+
+    `rate` is in frames a second. Every frame is fitted into the first one's size. A GIF has the
+    (N, 3) colours of `palette` in every frame, and chooses the rest of its 256 for each.
+    """
+    pictures = map(Image.fromarray, frames)
+    if (first := next(pictures, None)) is None:
+        raise FileError(path, "a video needs at least one frame")
+    size = first.width + first.width % 2, first.height + first.height % 2  # as H.264 asks
+    fitted = (_fit(picture, size) for picture in itertools.chain([first], pictures))
+    with atomic_write(path) as temporary:
+        if temporary.suffix == ".gif":
+            _write_gif(temporary, fitted, rate, np.zeros((0, 3)) if palette is None else palette)
+        else:
+            _write_mp4(temporary, fitted, rate, size)
+
+
+def _fit(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    if picture.width > size[0] or picture.height > size[1]:
+        picture = ImageOps.contain(picture, size)
+    page = Image.new("RGB", size, "white")
+    page.paste(picture)
+    return page
+
+
+def _write_gif(path: Path, frames: Iterable[Image.Image], rate: float, fixed: np.ndarray) -> None:
+    """Pillow's `save_all` would hold every frame in memory."""
+    duration = 10 * max(2, round(100 / rate))  # players slow down whatever is faster
+    with path.open("wb") as file:
+        for number, frame in enumerate(frames):
+            colours = frame.reduce(2).quantize(256 - len(fixed), Image.Quantize.FASTOCTREE)
+            colours.putpalette(
+                fixed.astype(np.uint8).tobytes()
+                + bytes(colours.getpalette() or ())[: 768 - fixed.size]
+            )
+            frame = frame.quantize(palette=colours, dither=Image.Dither.NONE)
+            if not number:
+                file.writelines(GifImagePlugin.getheader(frame.copy(), info={"loop": 0})[0])
+            file.writelines(
+                GifImagePlugin.getdata(frame, duration=duration, include_color_table=True)
+            )
+        file.write(b";")
+
+
+def _write_mp4(
+    path: Path, frames: Iterable[Image.Image], rate: float, size: tuple[int, int]
+) -> None:
+    av = require("av", "video")
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("h264", Fraction(rate).limit_denominator(1001))
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
+        codec.options = {"crf": "18", "preset": "veryfast"}
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        container.mux(stream.encode())

@@ -15,9 +15,11 @@ from PIL import Image
 from ardepth.captures.colmap import ColmapCapture
 from ardepth.captures.nerfstudio import NerfstudioCapture
 from ardepth.captures.sources import USUAL_SCALES
+from ardepth.clouds.surface import Surface
 from ardepth.io import nerfstudio, splatting
-from ardepth.io.clouds import write_cloud
+from ardepth.io.clouds import write_ply
 from ardepth.io.maps import quantise, write_map
+from ardepth.jobs.gathered import save_panels, save_surface
 from ardepth.jobs.plan import Plan
 from ardepth.jobs.targets import TRAINERS
 from ardepth.problem.checks import SATURATED
@@ -51,8 +53,8 @@ class Outputs:
         sources, targets = self.plan.capture.frames[view.name], self.plan.targets
         paths = self.plan.paths[view.name]
         suffix = paths["output"].suffix.lower()
-        if "cloud" in paths and view.camera is None:
-            raise FileError(paths["cloud"], "a point cloud needs --intrinsics")
+        if paths.keys() & {"cloud", "surface"} and view.camera is None:
+            raise FileError(targets.cloud, "a point cloud needs --intrinsics")
         if self.format == "nerfstudio":
             self.describe(view)
         if view.integer and not sources.depth_scale:
@@ -75,7 +77,10 @@ class Outputs:
         )
 
     def write(self, view: View, out: Completion, estimate: Any, started: float) -> dict[str, Any]:
-        """Writes a view's files and returns its report, or raises if it failed."""
+        """Writes a view's files and returns its report, or raises if it failed.
+
+        `estimate` is its `Uncertainty`, which is needed if the targets are `estimated`.
+        """
         sources, paths = self.plan.capture.frames[view.name], self.plan.paths[view.name]
         notes = [*view.notes, *([out.message] if out.status else [])]
         if self.format in TRAINERS and not (view.sparse.any() or out.ok):  # it needs every file
@@ -120,11 +125,18 @@ class Outputs:
                 panels = image, view.sparse, depth, rejected, title, view.prior.values
                 save_preview(path, draw_preview(*panels))
 
+        def surface() -> Surface:
+            assert view.camera
+            kept = np.where(rejected, 0, view.sparse)
+            return Surface.of(depth, view.camera, view.rgb, estimate and estimate.sigma, kept)
+
         writers: dict[str, Callable[[Path], object]] = {
             "output": lambda path: write_map(path, stored),
             "uncertainty": lambda path: write_map(path, estimate.sigma),
             "report": lambda path: write_json(path, report),
-            "cloud": lambda path: view.camera and write_cloud(path, depth, view.camera, view.rgb),
+            "cloud": lambda path: write_ply(path, surface().cloud()),
+            "surface": lambda path: save_surface(path, surface()),
+            "panels": lambda path: save_panels(path, view, depth),
             "preview": preview,
             "photo": lambda path: Image.fromarray(np.asarray(view.rgb)).save(
                 path, compress_level=1

@@ -5,17 +5,17 @@ the inputs, the outputs and the code that leads from one to the other are as the
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ardepth.captures.sources import FILES
 from ardepth.jobs.outputs import write_json
-from ardepth.jobs.plan import Plan
+from ardepth.jobs.plan import PIECES, RECORDS, Plan, beside_records
 from ardepth.runtime.atomic import destination
 from ardepth.runtime.provenance import code_fingerprint, fingerprint
 
-FOLDER = ".ardepth"
-CODE = "api default paper response problem numerics captures io jobs/outputs"
+CODE = "api default paper response problem numerics captures io clouds jobs/gathered jobs/outputs"
 
 
 class Record:
@@ -24,7 +24,7 @@ class Record:
     def __init__(self, plan: Plan, name: str, options: dict[str, Any]) -> None:
         sources, output = plan.capture.frames[name], plan.paths[name]["output"]
         self._outputs = list(map(destination, plan.paths[name].values()))
-        self.path = destination(output.parent) / FOLDER / f"{output.name}.json"
+        self.path = beside_records(output, "json")
         settings = (
             vars(sources) | {"model": "callable"} if callable(sources.model) else vars(sources)
         )
@@ -53,6 +53,28 @@ class Record:
         """Marks the frame as finished."""
         outputs = [[path.name, *_state(path)[:2]] for path in self._outputs]
         write_json(self.path, {"inputs": self._inputs, "outputs": outputs, "facts": facts})
+
+
+class GatheredRecord:
+    """The record of a file that is made from the pieces of these frames."""
+
+    def __init__(self, plan: Plan, field: str, names: Sequence[str]) -> None:
+        self._output = destination(plan.gathered[field])
+        self.path = destination(plan.targets.output) / RECORDS / f"{field}.gathered"
+        pieces = [(name, _state(plan.paths[name][PIECES[field]])) for name in names]
+        self._inputs = fingerprint(pieces, code_fingerprint("viz/animation"))
+
+    def holds(self) -> bool:
+        try:
+            return json.loads(self.path.read_bytes()) == self._fields()
+        except (OSError, ValueError):
+            return False
+
+    def save(self) -> None:
+        write_json(self.path, self._fields())
+
+    def _fields(self) -> dict[str, Any]:
+        return {"inputs": self._inputs, "output": [self._output.name, *_state(self._output)[:2]]}
 
 
 def _state(path: Path) -> list[int]:

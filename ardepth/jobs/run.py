@@ -14,9 +14,10 @@ from ardepth.api import uncertainty
 from ardepth.batch import complete_stream
 from ardepth.captures.capture import Reader
 from ardepth.captures.sources import Sources
+from ardepth.jobs.gathered import write_gathered
 from ardepth.jobs.outputs import Outputs
-from ardepth.jobs.plan import Plan, make_plan
-from ardepth.jobs.records import Record
+from ardepth.jobs.plan import PIECES, Plan, make_plan
+from ardepth.jobs.records import GatheredRecord, Record
 from ardepth.jobs.rehearsal import Rehearsal
 from ardepth.jobs.targets import TRAINERS, Targets
 from ardepth.problem.choices import Method
@@ -72,7 +73,8 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     capture, outputs = plan.capture, Outputs(plan)
     names = cluster.share([*capture.frames]) if capture.many else [*capture.frames]
     trainer, first = plan.targets.format in TRAINERS, jax.process_index() == 0
-    indexed = trainer or plan.targets.format == "nerfstudio"  # one file speaks of all frames
+    nerfstudio = plan.targets.format == "nerfstudio"
+    indexed = trainer or nerfstudio or plan.gathered  # one file speaks of all frames
     recorded = capture.frames if indexed else names if capture.many else ()
     records = {name: Record(plan, name, options) for name in recorded}
     force = force or callable(capture.sources.model)  # no one can tell if a callable has changed
@@ -99,10 +101,22 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
         done = {name: facts for name in recorded if (facts := records[name].load())}
         if trainer:
             outputs.stand_in([name for name in recorded if name not in done])
-        else:
+        elif nerfstudio:
             outputs.write_transforms({n: f["frame"] for n, f in done.items() if f["frame"]})
+        _gather(plan, [*done])
     if first:
         yield from (Outcome(Path(capture.sources.depth).name, error) for error in capture.errors)
+
+
+def _gather(plan: Plan, done: list[str]) -> None:
+    """Writes the files that hold all the finished frames, unless they already do."""
+    remove_leftovers(plan.gathered.values())
+    for field in plan.gathered:
+        pieces = {name: plan.paths[name].get(PIECES[field]) for name in done}
+        names = [name for name, piece in pieces.items() if piece and piece.exists()]
+        if names and not (record := GatheredRecord(plan, field, names)).holds():
+            write_gathered(plan, field, names)
+            record.save()
 
 
 def _complete(
@@ -142,7 +156,7 @@ def _complete(
     def writes(readers: ThreadPoolExecutor, writers: ThreadPoolExecutor) -> Iterator[Future]:
         for out in complete_stream(arguments(readers), **options):
             view, started = solving.popleft()
-            wanted = (plan.targets.uncertainty or plan.targets.report) and out.ok
+            wanted = plan.targets.estimated and out.ok
             estimate = uncertainty(out, view.sparse) if wanted else None
             yield writers.submit(_guard, write, view.name, view, out, estimate, started)
 

@@ -39,6 +39,11 @@ class Targets:
         names = (field.name for field in dataclasses.fields(cls))
         return cls(**{name: options[name] for name in names if name in options})
 
+    @property
+    def estimated(self) -> bool:
+        """Whether an output needs each frame's uncertainty."""
+        return bool(self.uncertainty or self.report or self.cloud)
+
     def paths(self) -> dict[str, Path]:
         """The outputs that are asked for, by field."""
         return {name: Path(path) for name in ("output", *EXTRAS) if (path := getattr(self, name))}

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from ardepth.io.calibration import read_intrinsics, read_kitti_calibration, read_pose
 from ardepth.io.cameras import project_points
-from ardepth.io.clouds import on_surface, read_cloud, write_cloud
+from ardepth.io.clouds import read_cloud, write_cloud
 from ardepth.io.resample import resize_prior
 from ardepth.io.scans import hidden_points, read_scan
 from ardepth.problem.camera import Camera
@@ -52,14 +52,6 @@ def test_a_cloud_lies_on_its_plane_in_the_world_with_its_colours(tmp_path, offse
     assert count == np.count_nonzero(depth)
     expected = turn.apply(rays[at] * depth[at][:, None]) + offset
     np.testing.assert_allclose(read_cloud(tmp_path / "a.ply"), expected, rtol=0, atol=1e-5)
-
-
-def test_flying_pixels_go_and_a_road_stays():
-    edge = np.tile(np.interp(np.arange(40), [18, 23], [1.0, 3.0]), (5, 1))
-    kept = on_surface(edge, 500)
-    assert set(edge[kept]) == {1, 3} and kept.mean() > 0.8
-    road = np.tile(720 * 1.65 / np.arange(45, 200.0)[:, None], (1, 5))  # KITTI's, out to 26 m
-    assert on_surface(road, 720).all()
 
 
 def test_bad_clouds(tmp_path):

@@ -1,0 +1,76 @@
+"""The points of a growing cloud, kept so that a view finds those near it without meeting all."""
+
+import numpy as np
+
+from ardepth.clouds.surface import Surface
+from ardepth.problem.camera import transform_points
+
+BLOCK = 1024  # points that share a bounding box; those that were added together lie together
+BEHIND = 2  # times a view's farthest depth: beyond it, the view has nothing to say of a point
+POINT = np.dtype(
+    [
+        ("position", "f8", 3),  # in the world, whose coordinates may be a survey's
+        ("normal", "f4", 3),
+        ("colour", "f4", 3),
+        ("weight", "f4"),  # the sum of 1/σ²
+        ("lead", "i4"),  # views that saw it again, less those that saw through it; gone below 0
+    ]
+)
+
+
+class Store:
+    """An array of POINT, and the box around each BLOCK of it."""
+
+    def __init__(self) -> None:
+        self._all, self._count = np.zeros(0, POINT), 0
+        self._boxes = np.zeros((0, 2, 3))  # the lowest and the highest corner
+
+    @property
+    def points(self) -> np.ndarray:
+        return self._all[: self._count]
+
+    def add(self, **fields: np.ndarray) -> None:
+        new = np.zeros(len(fields["position"]), POINT)
+        for name, values in fields.items():
+            new[name] = values
+        if self._count + len(new) > len(self._all):
+            self.compact(spare=len(new))
+        self._count += len(new)
+        self.update(np.arange(self._count - len(new), self._count), new)
+
+    def update(self, index: np.ndarray, points: np.ndarray) -> None:
+        """Replaces the points at `index`, which rises, and widens their boxes to hold them."""
+        self._all.put(index, points)
+        starts = np.flatnonzero(np.diff(index // BLOCK, prepend=-1))
+        blocks = index[starts] // BLOCK
+        for corner, extreme in enumerate((np.minimum, np.maximum)):
+            reached = extreme.reduceat(points["position"], starts)
+            self._boxes[blocks, corner] = extreme(self._boxes[blocks, corner], reached)
+
+    def compact(self, spare: int = 0) -> None:
+        """Forgets the points that are gone. If `spare` more are to come, it makes ample room."""
+        left = self.points[self.points["lead"] >= 0]
+        self._count = len(left)
+        self._all = np.zeros(len(left) + (spare and spare + len(left) // 2), POINT)
+        self._boxes = np.tile([[np.inf], [-np.inf]], (len(self._all) // BLOCK + 1, 1, 3))
+        self.update(np.arange(len(left)), left)
+
+    def near_view(self, surface: Surface) -> np.ndarray:
+        """The indices of the blocks that reach into the cone around a view."""
+        camera, (height, width) = surface.camera, surface.depth.shape
+        assert camera.from_world is not None
+        low, high = self._boxes[: -(-self._count // BLOCK)].transpose(1, 0, 2)
+        centres = transform_points((low + high) / 2, camera.from_world)
+        radii = np.linalg.norm(high - low, axis=1) / 2 * np.linalg.norm(camera.from_world[0, :3])
+        corners = [[-1, width, -1, width], [-1, -1, height, height], [1] * 4]
+        off_axis = np.hypot(*np.linalg.solve(camera.matrix, corners)[:2]).max()
+        opening = off_axis if camera.spherical else np.arctan(off_axis)
+        reach = BEHIND * surface.depth.max(initial=0, where=surface.keep)
+        reach /= 1 if camera.spherical else np.cos(opening)
+
+        distances = np.linalg.norm(centres, axis=1)
+        angles = np.arctan2(np.hypot(*centres.T[:2]), centres[:, 2])
+        outside = distances * np.sin(np.clip(angles - opening, 0, np.pi / 2))
+        blocks = np.flatnonzero((outside <= radii) & (distances - radii <= reach))
+        index = (BLOCK * blocks[:, None] + np.arange(BLOCK)).ravel()
+        return index[index < self._count]
