@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import jax
 import pandas as pd
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -138,7 +137,7 @@ def run(
             {code_fingerprint(s.measure, Case, Entry): s.settings for s in studies}
         )
     reused = cluster.total(reused)
-    if jax.process_index():
+    if not cluster.is_first():
         return {}
 
     tables = {}

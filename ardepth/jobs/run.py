@@ -8,8 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import jax
-
 from ardepth.api import uncertainty
 from ardepth.batch import complete_stream
 from ardepth.captures.capture import Reader
@@ -72,7 +70,7 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     """Completes this process's share of the frames that are not finished."""
     capture, outputs = plan.capture, Outputs(plan)
     names = cluster.share([*capture.frames]) if capture.many else [*capture.frames]
-    trainer, first = plan.targets.format in TRAINERS, jax.process_index() == 0
+    trainer, first = plan.targets.format in TRAINERS, cluster.is_first()
     nerfstudio = plan.targets.format == "nerfstudio"
     indexed = trainer or nerfstudio or plan.gathered  # one file speaks of all frames
     recorded = capture.frames if indexed else names if capture.many else ()
