@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ardepth.batch import attempt
+from ardepth.batch import attempt, split_options
 from ardepth.problem.status import Reported, Status, raise_on_failure
 from ardepth.runtime.extras import require
 
@@ -47,12 +47,10 @@ def complete(prior: Tensor, sparse: Tensor, **options: Any) -> Result:
             f"prior is {tuple(prior.shape)} and sparse is {tuple(sparse.shape)}: both must be "
             "(..., height, width), not empty, with the same leading axes"
         )
-    static = {k: v for k, v in options.items() if v is None or isinstance(v, str | bool)}
-    given = {"prior": prior, "sparse": sparse} | {
-        name: torch.as_tensor(value) for name, value in options.items() if name not in static
-    }
+    static, traced = split_options(options)
+    given = {"prior": prior, "sparse": sparse} | {k: torch.as_tensor(v) for k, v in traced.items()}
     stacks = [_frames(name, tensor, leading) for name, tensor in given.items()]
-    setup = tuple(given), tuple(static.items())
+    setup = tuple(given), static
     outs = [_Complete.apply(setup, *frame) for frame in zip(*stacks, strict=True)]
     depth, valid, status = map(torch.stack, zip(*outs, strict=True))
     if not leading:

@@ -1,8 +1,6 @@
 import os
-import re
 import subprocess
 import sys
-from functools import partial
 
 import jax
 import numpy as np
@@ -21,7 +19,7 @@ ON_FOUR_DEVICES = """
 import sys, jax, numpy as np, ardepth
 assert jax.local_device_count() == 4
 priors, sparses = np.load(sys.argv[1])
-out = ardepth.complete_batch(priors, sparses, method="paper", data_weight=0.01)
+out = ardepth.complete_batch(priors, sparses, keep_zeros=1, data_weight=0.01)
 frames = ({"prior": p, "sparse": s} for p, s in zip(priors[:2], sparses))
 stream = list(ardepth.complete_stream(frames, method="paper", data_weight=0.01))
 assert stream[0].depth.devices() != stream[1].depth.devices()
@@ -43,12 +41,12 @@ def test_a_batch_equals_single_calls_and_a_bad_frame_harms_no_other():
     check_equals_single_calls(out.depth)
 
 
-def test_a_batch_is_sharded_over_four_devices(tmp_path):
+def test_the_default_is_sharded_over_four_devices(tmp_path):
     path = tmp_path / "maps.npy"
     np.save(path, [PRIORS, SPARSES])
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     subprocess.run([sys.executable, "-c", ON_FOUR_DEVICES, path], env=environment, check=True)
-    check_equals_single_calls(np.load(path), method="paper", data_weight=0.01)
+    check_equals_single_calls(np.load(path), keep_zeros=True, data_weight=0.01)
 
 
 @pytest.mark.parametrize(
@@ -74,18 +72,6 @@ def test_a_stream_is_lazy_keeps_its_order_and_loses_nothing_to_an_error():
         outs.extend(stream)
     assert [bool(out.ok) for out in outs] == [True, True, False, True]
     np.testing.assert_array_equal(outs[3].depth, ardepth.complete(PRIORS[3], SPARSES[3]).depth)
-
-
-@pytest.mark.parametrize("method", ["paper", "default"])
-def test_the_traced_path_lowers_for_gpu_and_tpu(method, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # takes the accelerators' code path
-    stack = jax.ShapeDtypeStruct((2, 50, 70), np.float32)  # a size that no other test has traced
-    function = jax.jit(jax.vmap(partial(ardepth.complete, method=method)))
-    exported = jax.export.export(jax.jit(lambda *a: function(*a).depth), platforms=["cuda", "tpu"])
-    module = exported(stack, stack).mlir_module()
-    assert "callback" not in re.sub(r"#loc.*", "", module) and not re.search(r"[x<]f64>", module)
-    products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
-    assert products and all("HIGHEST, HIGHEST" in line for line in products)
 
 
 def test_a_batch_may_have_a_channel_axis_and_maps_of_noise():

@@ -15,7 +15,6 @@ whose log depth has an ordinary spread. λ is then held more firmly too.
 import dataclasses
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -28,6 +27,7 @@ from ardepth.numerics.samples import (
     concordance,
     even_ranks,
     extent,
+    sum_by_group,
     typical_size,
     weighted_mean,
 )
@@ -167,7 +167,7 @@ def _fit(
         theta = state[0]
         weight, trusted = weigh(theta)
         terms = jnp.stack([used, weight, weight * x, weight * transform_log(y, theta[0])], axis=1)
-        count, total, *sums = jax.ops.segment_sum(terms, cell, scene.x.size).T
+        count, total, *sums = sum_by_group(terms, cell, scene.x.size).T
         mean_x, mean_t = (a / jnp.where(total > 1e-12, total, 1) for a in sums)
         mean_y, mass = log_inverse(mean_t, theta[0]), total * 5 / (4 + count)
         scale = typical_size(_misfit(theta, mean_x, mean_y), mass) + floor

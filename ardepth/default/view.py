@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.lattice import Shape, blur, enlarge
+from ardepth.numerics.samples import sum_by_group
 from ardepth.runtime.cache import storable
 
 SKETCH = 8  # pixels of a sketch along a cell's side
@@ -106,7 +107,7 @@ def cell_of(position: Array, shape: Shape) -> Array:
 def cell_sums(position: Array, values: list[Array], shape: Shape) -> Array:
     """Each of `values`, summed over the points in each cell: (len(values), *shape)."""
     index, terms = materialise(lambda: (cell_of(position, shape), jnp.stack(values, axis=1)))
-    return jax.ops.segment_sum(terms, index, math.prod(shape)).T.reshape(-1, *shape)
+    return sum_by_group(terms, index, math.prod(shape)).T.reshape(-1, *shape)
 
 
 def local_mean(position: Array, values: Array, weight: Array, cells: Shape) -> Array:

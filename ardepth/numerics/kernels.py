@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.sparse.linalg import cg
@@ -19,9 +20,19 @@ STENCIL = [(i, j) for i in range(-2, 3) for j in range(-2, 3) if abs(i * j) < 4]
 def solve_dense(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
     """α, and whether it converged.
 
-    A Cholesky factor would be simpler, but LAPACK's threads fight XLA's: it slows the whole call
-    by half, and a hundredfold when other processes are busy.
+    A CPU does without a Cholesky factor, because LAPACK's threads fight XLA's: it slows the whole
+    call by half, and a hundredfold when other processes are busy.
     """
+    return lax.platform_dependent(kernel, noise, rhs, cpu=_by_iteration, default=_by_cholesky)
+
+
+def _by_cholesky(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
+    with jax.default_matmul_precision("highest"):
+        x = jax.scipy.linalg.solve(kernel + jnp.diag(noise), rhs, assume_a="pos")
+    return x, jnp.all(jnp.isfinite(x))
+
+
+def _by_iteration(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
     precondition = _partial_inverse(*lax.stop_gradient((kernel, noise)))
     return _solve(lambda v: matmul(kernel, v) + noise * v, rhs, precondition, 1e-3, 2 * len(rhs))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -56,16 +57,20 @@ def enlarge(field: Array, shape: Shape, source: Any = None, target: Any = None) 
 
 def block_means(image: Array, shape: Shape) -> Array:
     """Means over the cells of a coarser grid. Row y belongs to the cells of row y·rows // H."""
-    for axis in (0, 1):
-        edges = np.ceil(np.arange(shape[axis] + 1) * image.shape[axis] / shape[axis])
-        first, total = edges[:-1].astype(np.int32), jnp.zeros((), image.dtype)
-        for offset in range(int(np.ceil(edges[1:] - first).max())):
-            pixel = first + offset
-            overlap = np.minimum(pixel + 1, edges[1:]) - np.maximum(pixel, edges[:-1])
-            share = np.expand_dims(np.float32(overlap.clip(0) / np.diff(edges)), 1 - axis)
-            total += share * jnp.take(image, pixel, axis, mode="clip")
-        image = materialise(lambda means: means, total)
-    return image
+
+    def along(axis: int, image: Array) -> Array:
+        edges = -(-np.arange(shape[axis] + 1) * image.shape[axis] // shape[axis])
+        first, size = np.int32(edges[:-1]), np.int32(np.diff(edges))
+
+        def add(offset: Array, total: Array) -> Array:
+            pixels = jnp.take(image, first + offset, axis, mode="clip")
+            return total + jnp.where(jnp.expand_dims(offset < size, 1 - axis), pixels, 0)
+
+        zeros = jnp.zeros_like(image, shape=(shape[0], shape[1] if axis else image.shape[1]))
+        total = lax.fori_loop(0, int(size.max()), add, zeros, unroll=16)
+        return total / np.expand_dims(np.float32(size), 1 - axis)
+
+    return materialise(partial(along, 1), materialise(partial(along, 0), image))
 
 
 def interpolate(table: Array, *positions: Array) -> Array:

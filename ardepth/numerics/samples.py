@@ -1,6 +1,7 @@
 """Fixed-size lists of anchors, so that their number never causes a recompilation."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -56,9 +57,36 @@ def extremes_by_group(group: Array, key: Array, used: Array, groups: int) -> tup
     """For each group, the entries with its least and greatest `key`; both 0 if it is empty."""
     slot, group = jnp.arange(key.size, dtype=jnp.int32), jnp.where(used, group, groups)
     keys = lax.stop_gradient(jnp.stack([-key, key], axis=1))
-    best = jax.ops.segment_max(keys, group, groups + 1)[group]
-    chosen = jnp.zeros((groups + 1, 2), jnp.int32).at[group].max(slot[:, None] * (keys == best))
-    return chosen[:-1, 0], chosen[:-1, 1]
+    best = jax.ops.segment_max(keys, group, groups)[group]  # unused entries fall off the end
+    chosen = jnp.zeros((groups, 2), jnp.int32).at[group].max(slot[:, None] * (keys == best))
+    return chosen[:, 0], chosen[:, 1]
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(2,))
+def sum_by_group(terms: Array, group: Array, groups: int) -> Array:
+    """The sum of each group's rows of `terms`, with the same bits in every run."""
+    in_order, in_integers = (
+        partial(add, num_segments=groups) for add in (jax.ops.segment_sum, _sum_in_integers)
+    )
+    return lax.platform_dependent(terms, group, cpu=in_order, default=in_integers)
+
+
+@sum_by_group.defjvp
+def _sum_derivative(groups: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    return sum_by_group(*primals, groups), jax.ops.segment_sum(tangents[0], primals[1], groups)
+
+
+def _sum_in_integers(terms: Array, group: Array, num_segments: int) -> Array:
+    """A GPU adds in any order, which changes the rounding of floats but not a sum of integers.
+
+    Each group counts in the finest unit in which its sum cannot overflow.
+    """
+    group = jnp.where(jnp.any(terms != 0, axis=1), group, num_segments)  # padding is not added
+    largest = jnp.maximum(jax.ops.segment_max(jnp.abs(terms), group, num_segments), 1e-30)
+    count = jax.ops.segment_sum(jnp.ones_like(group), group, num_segments)
+    units = (2**30 // jnp.maximum(count, 1)).astype(terms.dtype)[:, None]  # in `largest`
+    whole = jnp.round(terms / largest[group] * units[group]).astype(jnp.int32)
+    return jax.ops.segment_sum(whole, group, num_segments) / units * largest
 
 
 def draw(importance: Array, size: int) -> tuple[Array, Array]:
@@ -123,7 +151,7 @@ def condense(samples: Samples) -> Samples:
         dx = x - starts[index]
         return weight[:, None] * jnp.stack([dx * 0 + 1, dx, dx * dx, target, target * dx], axis=1)
 
-    sums = jax.ops.segment_sum(materialise(terms, index, starts), index, BINS).T
+    sums = sum_by_group(materialise(terms, index, starts), index, BINS).T
     mean_dx, mean_dx2, mean, mean_product = sums[1:] / jnp.where(sums[0] > 0, sums[0], 1)[None]
     spread = jnp.sqrt(jnp.maximum(mean_dx2 - mean_dx**2, 0))
     resolved = spread > 0.02 * jnp.abs(mean_dx)  # else it is rounding, as with an 8-bit prior
