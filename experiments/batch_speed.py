@@ -29,26 +29,21 @@ def main(
 
     ways: dict[str, Callable] = {"batch": ardepth.complete_batch, "singly": singly}
     for size in sizes:
-        batch = [cases[i % len(cases)] for i in range(size)]
-        priors, sparses = (
-            np.stack([c.prior.values for c in batch]),
-            np.stack([c.sparse for c in batch]),
-        )
+        priors, sparses = harness.stacked(cases, size)
         calls: dict[str, Callable] = {
             f"{method}, {name}": partial(function, priors, sparses, method=method)
             for method in get_args(Method)
             for name, function in ways.items()
         }
         if peer:
-            depths = np.stack([harness.as_depth_prior(c.prior, c.sparse) for c in batch])
+            depths = np.stack([harness.as_depth_prior(c.prior, c.sparse) for c in cases[:size]])
+            depths = depths.take(range(size), axis=0, mode="wrap")
             calls["LDCM"] = partial(peer, depths, sparses)
         rows += [{"size": size, "call": k, "ms": v / size} for k, v in harness.race(calls).items()]
 
-    def loss(prior: jax.Array, sparse: jax.Array, method: Method) -> jax.Array:
-        return ardepth.complete(prior, sparse, method=method).depth.mean()
-
     for method in get_args(Method):
-        forward, maps = partial(loss, method=method), (cases[1].prior.values, cases[1].sparse)
+        forward = partial(harness.mean_depth, method=method)
+        maps = cases[1].prior.values, cases[1].sparse
         passes: dict[str, Callable] = {
             "forward": forward,
             "forward and backward": jax.value_and_grad(forward, (0, 1)),

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import typer
 
-from ardepth.api import fit_response
+from ardepth.api import Method, complete, fit_response
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.frames import Frame, load_frames
 from ardepth.evaluation.patterns import MAIN_PATTERNS
@@ -41,6 +41,17 @@ def vga_cases(folder: Path | None, count: int) -> Iterator[Case]:
     for i in np.unique(np.linspace(0, len(frames) - 1, count).astype(int)):
         model = next(iter(frames[i].priors))
         yield from (Case(frames[i], model, pattern) for pattern in MAIN_PATTERNS)
+
+
+def stacked(cases: list[Case], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`count` priors and their measurements, taken from the cases in turn."""
+    batch = [cases[i % len(cases)] for i in range(count)]
+    return np.stack([c.prior.values for c in batch]), np.stack([c.sparse for c in batch])
+
+
+def mean_depth(prior: jax.Array, sparse: jax.Array, method: Method) -> jax.Array:
+    """The loss whose gradient is timed."""
+    return complete(prior, sparse, method=method).depth.mean()
 
 
 def load_ldcm(checkout: Path) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
