@@ -12,6 +12,7 @@ from ardepth import batch
 from ardepth.numerics import kernels, samples
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.lattice import block_means
+from ardepth.numerics.ragged import fill_rows
 
 RNG = np.random.default_rng(0)
 
@@ -65,6 +66,26 @@ def test_sums_in_integers_are_accurate_in_any_order():
     np.testing.assert_array_equal(found, add(terms[order], group[order], 8))
     members = np.float64(group == np.arange(8)[:, None])
     assert np.all(np.abs(found - members @ terms) <= 1e-5 * (members @ np.abs(terms)))
+
+
+def test_a_batch_of_loops_costs_the_sum_of_their_lengths():
+    computed = []
+
+    def row(i, scale, offset):
+        jax.debug.callback(computed.append, i)
+        return scale * i + offset
+
+    def fill(count, scale):
+        return fill_rows(row, count, -np.ones(9, np.float32), scale, 0.5)
+
+    counts, scales, i = np.int32([1, 9, 0, 1]), np.float32([2, 3, 4, 5]), np.arange(9)
+    expected = np.where(i < counts[:, None], scales[:, None] * i + 0.5, -1)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(fill))(counts, scales), expected)
+    jax.effects_barrier()
+    assert len(computed) == 12  # three rounds of four, where a plain loop takes nine
+    nested = jax.jit(jax.vmap(jax.vmap(fill)))(counts.reshape(2, 2), scales.reshape(2, 2))
+    np.testing.assert_array_equal(nested.reshape(4, 9), expected)
+    np.testing.assert_array_equal(jax.jit(fill)(counts[1], scales[1]), expected[1])
 
 
 @pytest.mark.parametrize("grid", [(2, 3), (9, 13)])

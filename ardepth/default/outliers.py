@@ -25,6 +25,7 @@ from ardepth.default.view import Extent, Observations, Sketch
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.grid import crop
 from ardepth.numerics.lattice import Shape, sample
+from ardepth.numerics.ragged import fill_rows
 from ardepth.numerics.samples import typical_size
 
 NEIGHBOURS = 10
@@ -99,41 +100,11 @@ def weigh_suspects(
     """
     order = jnp.where(every.used, every.pixel, jnp.iinfo(jnp.int32).max)
     count, scatter = jnp.sum(every.used, dtype=jnp.int32), every.residual - trend
-    overall = typical_size(scatter, every.used)
-
-    def same_depth(difference: Array) -> Array:
-        return k.edge_share * norm.pdf(difference, scale=k.gap / 4)
-
-    def examine(chunk: Array, found: Array) -> Array:
-        own = Observations(
-            *(lax.dynamic_slice_in_dim(a, chunk * CHUNK, CHUNK, -1) for a in suspects)
-        )
-        slot = jnp.searchsorted(order, own.pixel)
-        others, squared = _nearest(own, slot, every, count, mean.cells)
-        present = squared < jnp.inf
-        by_error = every.residual[others] - own.residual[:, None]
-        by_depth = every.level[others] - own.level[:, None] + by_error
-        plain = present & ~suspected[others]
-        # Where the prior is poor, the neighbours disagree among themselves too.
-        local = jax.vmap(typical_size)(scatter[others], present)
-        width = (k.agreement * jnp.sqrt(local * overall) + own.noise + 0.01)[:, None]
-        alike = t.pdf(by_error, 4, scale=width) + same_depth(by_depth) / (1 + squared**2)
-        ring = [own.position[i][:, None] + RING[i][None] / n for i, n in enumerate(mean.cells)]
-        across = same_depth(sample(mean.values, ring) - (own.level + own.residual)[:, None])
-        alike /= jnp.maximum(jnp.sum(present, axis=1), 1)[:, None]
-        # Two wrong measurements may agree with a third by chance, but more do not.
-        by_chance = jnp.sum(lax.top_k(alike * (present & ~plain), 2)[0], axis=1)
-        sure = jnp.maximum(jnp.sum(alike * present, axis=1) - by_chance, 0)
-        support = sure + jnp.mean(across, axis=1), by_chance
-        return lax.dynamic_update_slice_in_dim(
-            found, jnp.stack([*support, jnp.float32(slot)]), chunk * CHUNK, 1
-        )
-
-    def in_chunks() -> Array:
-        chunks = -(-jnp.sum(suspects.used, dtype=jnp.int32) // CHUNK)
-        return lax.fori_loop(0, chunks, examine, jnp.zeros((3, suspects.used.size), jnp.float32))
-
-    from_plain, from_suspects, slot = in_chunks()
+    data = suspects, every, order, count, suspected, scatter, typical_size(scatter, every.used)
+    chunks = -(-jnp.sum(suspects.used, dtype=jnp.int32) // CHUNK)
+    found = jnp.zeros((suspects.used.size // CHUNK, 3, CHUNK), jnp.float32)
+    found = fill_rows(_examine, chunks, found, *data, mean, k)
+    from_plain, from_suspects, slot = found.swapaxes(0, 1).reshape(3, -1)
     slot = jnp.minimum(jnp.int32(slot), order.size - 1)
     listed = suspects.used & (order[slot] == suspects.pixel)
 
@@ -147,6 +118,43 @@ def weigh_suspects(
     rate = lax.fori_loop(0, 5, infer_rate, jnp.float32(0.1))
     chance = suspects.used * chance_wrong(rate)
     return chance, jnp.zeros(order.size, jnp.float32).at[slot].max(chance * listed)
+
+
+def _examine(
+    chunk: Array,
+    suspects: Observations,
+    every: Observations,
+    order: Array,
+    count: Array,
+    suspected: Array,
+    scatter: Array,
+    overall: Array,
+    mean: Sketch,
+    k: Constants,
+) -> Array:
+    """For a chunk of suspects: their sure support, that which may be chance, and their slots."""
+
+    def same_depth(difference: Array) -> Array:
+        return k.edge_share * norm.pdf(difference, scale=k.gap / 4)
+
+    own = Observations(*(lax.dynamic_slice_in_dim(a, chunk * CHUNK, CHUNK, -1) for a in suspects))
+    slot = jnp.searchsorted(order, own.pixel)
+    others, squared = _nearest(own, slot, every, count, mean.cells)
+    present = squared < jnp.inf
+    by_error = every.residual[others] - own.residual[:, None]
+    by_depth = every.level[others] - own.level[:, None] + by_error
+    plain = present & ~suspected[others]
+    # Where the prior is poor, the neighbours disagree among themselves too.
+    local = jax.vmap(typical_size)(scatter[others], present)
+    width = (k.agreement * jnp.sqrt(local * overall) + own.noise + 0.01)[:, None]
+    alike = t.pdf(by_error, 4, scale=width) + same_depth(by_depth) / (1 + squared**2)
+    ring = [own.position[i][:, None] + RING[i][None] / n for i, n in enumerate(mean.cells)]
+    across = same_depth(sample(mean.values, ring) - (own.level + own.residual)[:, None])
+    alike /= jnp.maximum(jnp.sum(present, axis=1), 1)[:, None]
+    # Two wrong measurements may agree with a third by chance, but more do not.
+    by_chance = jnp.sum(lax.top_k(alike * (present & ~plain), 2)[0], axis=1)
+    sure = jnp.maximum(jnp.sum(alike * present, axis=1) - by_chance, 0)
+    return jnp.stack([sure + jnp.mean(across, axis=1), by_chance, jnp.float32(slot)])
 
 
 def _nearest(
