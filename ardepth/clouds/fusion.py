@@ -100,6 +100,8 @@ def _merge(store: Store, surface: Surface) -> None:
     local, normals = (maps.reshape(3, -1).T for maps in surface.oriented_points())
     weights = np.maximum(surface.sigma.ravel(), LEAST_SIGMA) ** -2
     rgb = np.full_like(local, 128) if surface.rgb is None else surface.rgb.reshape(-1, 3)
+    square, along = (np.einsum("ni,ni->n", local, other) for other in (local, normals))
+    areas = square / np.fmax(-along / np.sqrt(square), 0.05) / surface.camera.matrix[0, 0] ** 2
 
     found = _sight(store, surface)
     store.points["lead"][found.points[found.crossed]] -= 1
@@ -117,6 +119,10 @@ def _merge(store: Store, surface: Surface) -> None:
     old["normal"] += share[:, None] * (turned(normals[pixel], to_world) - old["normal"])
     old["colour"] += share[:, None] * (rgb[pixel] - old["colour"])
     old["lead"] += 1
+    # Where points have drifted into one pixel that is as fine as their own were, one is enough.
+    heaviest = np.zeros(weights.size, np.float32)
+    np.maximum.at(heaviest, pixel, old["weight"])
+    old["lead"][(old["weight"] < heaviest[pixel]) & (2 * old["area"] > areas[pixel])] = -1
     store.update(index, old)
 
     # New points take on the correction that the cloud makes to this view beside them.
@@ -132,4 +138,5 @@ def _merge(store: Store, surface: Surface) -> None:
         normal=turned(normals[new], to_world),
         colour=rgb[new],
         weight=weights[new],
+        area=areas[new],
     )

@@ -13,6 +13,7 @@ POINT = np.dtype(
         ("normal", "f4", 3),
         ("colour", "f4", 3),
         ("weight", "f4"),  # the sum of 1/σ²
+        ("area", "f4"),  # of the surface that its pixel covered, in the view that added it
         ("lead", "i4"),  # views that saw it again, less those that saw through it; gone below 0
     ]
 )

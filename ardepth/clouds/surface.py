@@ -16,6 +16,7 @@ from ardepth.clouds.selection import (
 )
 from ardepth.problem.camera import Camera, transform_points
 
+BAND = 2**15  # pixels that become points at a time, and fit in the cache
 ASSUMED_SIGMA = 0.03  # of log depth, for a map that comes without an estimate
 
 
@@ -67,27 +68,41 @@ class Surface:
 
     def cloud(self) -> Cloud:
         """The kept pixels, in the world's frame if the camera has a pose, else in the camera's."""
-        points, normals = self.oriented_points()
-        keep = (self.keep & np.isfinite(points[0])).ravel()  # a lens may have no ray for a corner
+        height, width = self.depth.shape
+        step = max(BAND // width, 8 * span_of(self.camera.matrix[0, 0]))
+        bands = [self._band(np.s_[top : top + step]) for top in range(0, height, step)]
+        points, normals, colours = zip(*bands, strict=True)
+        rgb = None if self.rgb is None else np.concatenate(colours)
+        return Cloud(np.concatenate(points), np.concatenate(normals), rgb)
+
+    def _band(self, rows: slice) -> Cloud:
+        points, normals = self.oriented_points(rows)
+        keep = (self.keep[rows] & np.isfinite(points[0])).ravel()  # a lens may give a corner no ray
         points, normals = (maps.reshape(3, -1).compress(keep, 1).T for maps in (points, normals))
         if self.camera.from_world is not None:
             to_world = np.linalg.inv(self.camera.from_world)
             points, normals = transform_points(points, to_world), turned(normals, to_world)
-        colours = None if self.rgb is None else self.rgb.reshape(-1, 3).compress(keep, 0)
+        colours = None if self.rgb is None else self.rgb[rows].reshape(-1, 3).compress(keep, 0)
         return Cloud(points, normals, colours)
 
-    def oriented_points(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each pixel's point and normal in the camera's frame, as (3, H, W) maps."""
-        depth = np.where(self.depth > 0, self.depth, np.float32("nan"))
-        points, span = _back_project(self.camera, depth), span_of(self.camera.matrix[0, 0])
+    def oriented_points(self, rows: slice = np.s_[:]) -> tuple[np.ndarray, np.ndarray]:
+        """These rows' points and normals in the camera's frame, as (3, H, W) maps."""
+        span, (first, end, _) = span_of(self.camera.matrix[0, 0]), rows.indices(len(self.depth))
+        top = max(first - span, 0)
+        depth = self.depth[top : end + span]
+        depth = np.where(depth > 0, depth, np.float32("nan"))
+        points = _back_project(self.camera, depth, top)
         down, across = (
             np.where(is_gentler(*changes(depth, span, axis)), *changes(points, span, axis + 1))
             for axis in (0, 1)
         )
-        (a, b, c), (x, y, z) = down, across
+        points, (a, b, c), (x, y, z) = (
+            m[:, first - top : end - top] for m in (points, down, across)
+        )
         normals = _unit(np.stack([b * z - c * y, c * x - a * z, a * y - b * x]))
         alone = ~np.isfinite(normals[0])  # a point without neighbours faces the camera
-        return points, np.where(alone, -_unit(points), normals)
+        normals[:, alone] = -_unit(points[:, alone])
+        return points, normals
 
     def reduced(self, most_pixels: int) -> "Surface":
         """With about that many pixels at most, and a camera that has no lens."""
@@ -124,8 +139,8 @@ def _covering(camera: Camera) -> Camera:
     return dataclasses.replace(sphere, shape=(int(np.ptp(v)) + 1, int(np.ptp(u)) + 1))
 
 
-def _back_project(camera: Camera, depth: np.ndarray) -> np.ndarray:
-    points = camera.back_project(depth, np.ones(depth.shape, bool))
+def _back_project(camera: Camera, depth: np.ndarray, top: int = 0) -> np.ndarray:
+    points = camera.back_project(depth, np.ones(depth.shape, bool), top)
     return points.T.astype(np.float32, copy=False).reshape(3, *depth.shape)
 
 

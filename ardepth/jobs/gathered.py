@@ -53,7 +53,7 @@ def write_gathered(plan: Plan, field: str, names: Sequence[str]) -> None:
     """Writes `plan.gathered[field]` from these finished frames."""
     pieces = {name: plan.paths[name][PIECES[field]] for name in names}
     if field == "cloud":
-        cloud = fuse(lambda: map(_load_surface, pieces.values()))
+        cloud = fuse(lambda: map(load_surface, pieces.values()))
         if not len(cloud.points):
             raise FileError(
                 plan.gathered[field],
@@ -87,7 +87,8 @@ def _write_preview(path: Path, pieces: dict[str, Path], rate: float) -> None:
     write_video(path, frames(), rate, animation.PALETTE)
 
 
-def _load_surface(path: Path) -> Surface:
+def load_surface(path: Path) -> Surface:
+    """What `save_surface` has saved."""
     stored = _load(path)
     depth, sigma = stored["depth"], stored["sigma"].astype(np.float32)
     camera = Camera(

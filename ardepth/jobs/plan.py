@@ -21,7 +21,7 @@ from ardepth.runtime.files import FileError
 
 RECORDS = ".ardepth"  # the folder beside the depth maps that says which are finished
 # The outputs that may be one file for all frames, by its extension, and each frame's piece of it.
-GATHERED = {"cloud": (".ply",), "preview": (".mp4", ".gif")}
+GATHERED = {"preview": (".mp4", ".gif"), "cloud": (".ply",)}
 PIECES = {"cloud": "surface", "preview": "panels"}
 
 

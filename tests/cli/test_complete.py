@@ -435,6 +435,8 @@ def test_a_trainer_gets_a_file_for_every_image(run):
     save_model()
     arguments = "--depth model --prior priors --format"
     assert "b/2: it observes no point" in run(f"{arguments} dn-splatter -o flat --cloud clouds")
+    run(f"{arguments} dn-splatter -o whole --cloud scene.ply --preview run.gif")
+    assert len(read_cloud("scene.ply")) > 0.9 * TRUTH.size
     found = {path.name: np.load(path) for path in Path("flat").glob("*_aligned.npy")}
     assert sorted(found) == [f"{name}_aligned.npy" for name in ("a.0", "a.1", "b.2", "b.3")]
     assert not found["b.2_aligned.npy"].any() and error(found["b.3_aligned.npy"]) < 0.005

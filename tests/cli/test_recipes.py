@@ -140,10 +140,11 @@ def test_recipe(command, monkeypatch):
         truth = rig.depth(time, rig.BENT if re.search("drive|raw.png", command) else None)
         assert np.abs(depth / truth - 1).mean() < 0.004
     if "--preview" in command:
-        with Image.open(next(Path().glob("preview*/*.png"), "preview.png")) as preview:
-            assert preview.width > 1000
+        path = Path(words[words.index("--preview") + 1])
+        with Image.open(next(path.glob("*.png"), path)) as preview:
+            assert preview.n_frames == len(maps) if path.suffix == ".gif" else preview.width > 1000
     if "--cloud" in command:
-        clouds = sorted(Path("clouds").glob("*.ply")) or ["cloud.ply"]
+        clouds = sorted(Path("clouds").glob("*.ply")) or [words[words.index("--cloud") + 1]]
         for path in clouds if "--pose" in command else clouds[:1]:  # the first pose is the world's
             assert np.abs(read_cloud(path) @ rig.WALL - 1).mean() < 0.004
 
