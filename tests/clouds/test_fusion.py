@@ -93,3 +93,10 @@ def test_a_long_walk_costs_the_same_at_every_step(monkeypatch):
     points = fuse(lambda: (facing_wall(3.0, x) for x in range(60))).points
     assert max(met) < 3 * np.prod(SIZE)
     assert len(points) == pytest.approx(90 * (120 + 59 * 32), rel=0.05)  # a step shows 32 columns
+
+
+def test_a_cloud_stops_growing_where_the_camera_returns():
+    rng = np.random.default_rng(0)
+    views = [facing_wall(rng.lognormal(1, 0.01, SIZE), x) for x in rng.uniform(-1, 1, 120)]
+    early, late = (len(fuse(lambda n=n: views[:n]).points) for n in (20, 120))
+    assert 0.8 * early < late < 1.1 * early
