@@ -96,7 +96,9 @@ def test_a_long_walk_costs_the_same_at_every_step(monkeypatch):
 
 
 def test_a_cloud_stops_growing_where_the_camera_returns():
-    rng = np.random.default_rng(0)
-    views = [facing_wall(rng.lognormal(1, 0.01, SIZE), x) for x in rng.uniform(-1, 1, 120)]
-    early, late = (len(fuse(lambda n=n: views[:n]).points) for n in (20, 120))
-    assert 0.8 * early < late < 1.1 * early
+    rng, views = np.random.default_rng(0), []
+    for shot in generate_sequence(200, (45, 60), speed=8):
+        camera = Camera(shot.intrinsics, from_world=np.linalg.inv(shot.pose))
+        views.append(Surface.of(shot.depth * rng.lognormal(0, 0.04), camera))
+    early, late = (len(fuse(lambda n=n: views[:n]).points) for n in (30, 200))
+    assert 0.7 * early < late < 1.1 * early
