@@ -18,6 +18,7 @@ from ardepth.problem.checks import ZONES
 from ardepth.problem.prior import Prior, PriorKind
 from ardepth.problem.view import View
 from ardepth.runtime.files import FRAME_ERRORS, FileError
+from ardepth.runtime.waiting import waiting
 
 PRIOR_TOLERANCE = 0.02  # in aspect ratio: networks round each side to a multiple of 14 or 32
 TOLERANCE = 0.01
@@ -63,9 +64,11 @@ class Capture(abc.ABC):
         """Loads the model, if one is needed, and settles the priors' `kind`."""
         if not self.sources.prior:
             model = self.sources.model or DEFAULT_MODEL
-            self._model = model if callable(model) else load_model(model)
+            with waiting("Loading the network"):
+                self._model = model if callable(model) else load_model(model)
         if self.kind == "auto" and len(self.frames) > 1:
-            self.kind = self._vote()
+            with waiting("Finding whether the priors are depths or disparities"):
+                self.kind = self._vote()
 
     def stream(self, names: Sequence[str]) -> Iterator[Reader]:
         """`readers`, after `prepare`, which has read a few of the views already."""
@@ -82,7 +85,7 @@ class Capture(abc.ABC):
             prior = Prior(stored, "auto")
         else:
             assert self._model and view.rgb is not None
-            with self._predicting:
+            with self._predicting, waiting("Running the network"):
                 self.before_model(dataclasses.replace(view, keep_zeros=sources.keep_zeros))
                 values, kind = self._model(turn(view.rgb, orientation))
             prior = Prior(turn(np.asarray(values), orientation, back=True), kind)

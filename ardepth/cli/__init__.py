@@ -12,6 +12,7 @@ from functools import partial
 import typer
 
 from ardepth.runtime.extras import MissingExtra
+from ardepth.runtime.waiting import waiting
 
 COMMANDS = {
     "demo": "Complete a generated scene, and save a picture of the method.",
@@ -50,8 +51,9 @@ _program = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=F
 
 
 def _start(app: typer.Typer) -> None:
-    """Bad input ends in one line and exit status 1."""
+    """Long waits say what they are for, and bad input ends in one line and exit status 1."""
     try:
-        app()
+        with waiting.shown_by(lambda line: print(line, file=sys.stderr, flush=True)):
+            app()
     except (ValueError, OSError, MissingExtra) as error:
         sys.exit(f"error: {error}")

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import typer
 
 import ardepth
+from ardepth.runtime.waiting import waiting
+
+if TYPE_CHECKING:
+    from ardepth.evaluation.frames import Frame
 
 
 def demo(
@@ -16,15 +20,27 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Chooses the layout and the errors.")] = 0,
 ) -> None:
     """Complete a generated scene, print each stage's error and save a picture of the method."""
-    from ardepth.evaluation.metrics import absrel, mae, nmed
-    from ardepth.evaluation.patterns import observe
+    from ardepth.batch import attempt
     from ardepth.evaluation.scenes import generate_scene
     from ardepth.runtime.cache import enable_compilation_cache
-    from ardepth.viz.overview import draw_overview
+    from ardepth.runtime.compiled import rehearsing, running_once
 
     enable_compilation_cache()
     frame = generate_scene(scene, (240, 320), seed=seed, lam=-2.0)
     output.mkdir(parents=True, exist_ok=True)
+    with running_once():
+        with rehearsing():  # both methods compile while the rest loads
+            for method in ("default", "paper"):
+                attempt(frame.depth, frame.depth, method=method)
+        with waiting("Completing and drawing the scene"):
+            _show(frame, output, scene, seed)
+
+
+def _show(frame: "Frame", output: Path, scene: str, seed: int) -> None:
+    from ardepth.evaluation.metrics import absrel, mae, nmed
+    from ardepth.evaluation.patterns import observe
+    from ardepth.viz.overview import draw_overview
+
     prior = frame.priors["simulated"].values
     sparse, scored = observation = observe(frame.depth, "random500", seed=seed)
     affine = np.polynomial.Polynomial.fit(prior[sparse > 0], sparse[sparse > 0], 1)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from ardepth.clouds.selection import UNSURE
 from ardepth.clouds.store import Store
@@ -54,7 +54,7 @@ def fuse(surfaces: Callable[[], Iterable[Surface]]) -> Cloud:
         # Where this view sees through what others agree on, it may have put a double behind that.
         wrong = np.zeros(surface.depth.shape, bool)
         wrong.put(found.pixel[found.crossed & (points["lead"][found.points] > 0)], True)
-        double = found.seen & ndimage.maximum_filter(wrong, 3).take(found.pixel)
+        double = found.seen & scipy.ndimage.maximum_filter(wrong, 3).take(found.pixel)
         votes[:, found.points] += np.stack([found.seen, found.crossed, found.doubted, double])
     keep = (seen >= MAJORITY * crossed) & (seen > np.minimum(refuted, 1))
     # The sky passes for sure in a few views, but only just. What a camera approaches becomes surer.
@@ -84,7 +84,9 @@ def _sight(store: Store, surface: Surface) -> _Sighting:
     disagreement = float(np.median(close[:: 1 + close.size // 4096])) if close.size else 0.0
     tolerance = np.clip(DEVIATIONS * np.fmax(surface.sigma, disagreement), *TOLERANCE)
     margin = np.where(depth > 0, np.fmax(tolerance, 2 * surface.sigma), 0)
-    free = ndimage.minimum_filter(log_depth - margin, 1 + 2 * round(AIM * camera.matrix[0, 0]))
+    free = scipy.ndimage.minimum_filter(
+        log_depth - margin, 1 + 2 * round(AIM * camera.matrix[0, 0])
+    )
     # A pixel without depth may be the sky or a hole, so it says nothing.
     crossed = (level < free.take(pixel)) & np.isfinite(gap)
     tolerance = tolerance.take(pixel)
@@ -128,10 +130,10 @@ def _merge(store: Store, surface: Surface) -> None:
     # New points take on the correction that the cloud makes to this view beside them.
     sums = np.stack([np.bincount(pixel, w, weights.size) for w in (None, (share - 1) * gap)])
     sums = sums.reshape(2, *shape).astype(np.float32)
-    covered = ndimage.maximum_filter(sums[0] > 0, 3)
+    covered = scipy.ndimage.maximum_filter(sums[0] > 0, 3)
     new = np.flatnonzero(surface.keep & ~covered)
     window = 1 + 2 * round(SEAM * surface.camera.matrix[0, 0])
-    count, total = ndimage.uniform_filter(sums, window, axes=(1, 2)).reshape(2, -1)[:, new]
+    count, total = scipy.ndimage.uniform_filter(sums, window, axes=(1, 2)).reshape(2, -1)[:, new]
     correction = np.exp(total / (count + 0.01))
     store.add(
         position=transform_points(local[new] * correction[:, None], to_world),

@@ -1,7 +1,7 @@
 """Which pixels of a depth map belong in a point cloud."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 STEP_ANGLE = np.radians(3)  # a surface seen at this angle rises no more between two pixels
 LARGEST_STEP = 0.05  # of depth between neighbours, however few pixels the image has
@@ -29,7 +29,7 @@ def is_sure(depth: np.ndarray, sigma: np.ndarray, sparse: np.ndarray) -> np.ndar
 
 def without_specks(keep: np.ndarray, focal: float) -> np.ndarray:
     """`keep` without the islands of a few pixels that the other tests leave in mid-air."""
-    islands, _ = ndimage.label(keep)
+    islands, _ = scipy.ndimage.label(keep)
     return keep & (np.bincount(islands.ravel()) >= (3 * span_of(focal)) ** 2).take(islands)
 
 
@@ -41,7 +41,7 @@ def _among(measured: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     empty[tuple((2 * index + 1) * count // (2 * side) for index, count, side in axes)] = False
     if empty.all():
         return np.zeros(shape, bool)
-    near = ndimage.distance_transform_edt(empty) <= np.sqrt(empty.size / np.sum(~empty) / 2)
+    near = scipy.ndimage.distance_transform_edt(empty) <= np.sqrt(empty.size / np.sum(~empty) / 2)
     rows, columns = (np.arange(side) * n // side for n, side in zip(cells, shape, strict=True))
     return near[rows][:, columns]
 

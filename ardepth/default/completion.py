@@ -112,7 +112,7 @@ class Mean(NamedTuple):
     shift: Array  # in shares of the image's sides
 
 
-@bounded_jit()
+@bounded_jit(brief=True)
 def fit_mean(
     anchors: Anchors,
     position: Array,
@@ -220,7 +220,7 @@ class Posterior(NamedTuple):
     status: Array
 
 
-@bounded_jit()
+@bounded_jit(brief=True)
 def infer(evidence: Evidence, smooth: Array, k: Constants) -> Posterior:
     """Leaves out the wrong measurements, and conditions the process on the rest."""
     every, suspects, suspected, trend, mean = evidence

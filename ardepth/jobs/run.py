@@ -24,6 +24,7 @@ from ardepth.response.results import Completion
 from ardepth.runtime import cluster
 from ardepth.runtime.atomic import remove_leftovers
 from ardepth.runtime.files import FRAME_ERRORS, FileError
+from ardepth.runtime.waiting import waiting
 
 T = TypeVar("T")
 WORKERS = min(4, os.cpu_count() or 1)  # threads that read, as many that write, and frames for each
@@ -59,7 +60,8 @@ def complete_files(
     """
     targets = Targets.among(options)
     sources = Sources(**{name: options[name] for name in options if name not in vars(targets)})
-    plan = make_plan(sources, targets)
+    with waiting("Looking through the input"):
+        plan = make_plan(sources, targets)
     if plan.capture.many:
         cluster.join()
     outcomes = _run(plan, force, {"method": method, "anchor_noise": anchor_noise})

@@ -58,7 +58,7 @@ def gather(
     return gather_anchors(prior, sparse, known), extent(prior, known)
 
 
-@bounded_jit()
+@bounded_jit(brief=True)
 def fit_anchors(
     anchors: Anchors, ends: Array, lam: Array | None, orientation: Orientation
 ) -> Response:

@@ -1,9 +1,11 @@
 """Keeps traced and compiled programs on disk. Commands turn this on; `import ardepth` does not."""
 
+import atexit
 import contextlib
 import dataclasses
 import hashlib
 import json
+import os
 import re
 import warnings
 from collections.abc import Callable
@@ -16,6 +18,8 @@ import platformdirs
 
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.provenance import fingerprint, versions
+
+LARGEST = 2**29  # bytes of the cache, unless JAX is given a limit
 
 
 def storable(record: Any) -> Any:
@@ -58,16 +62,46 @@ traces = TraceCache()
 
 
 def enable_compilation_cache() -> None:
-    """Keeps compiled code in the user's cache folder, or in JAX_COMPILATION_CACHE_DIR if set."""
+    """Keeps compiled code in the user's cache folder, unless JAX's own settings say otherwise."""
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # they slow lowering and loading
+    settings = jax.config.values
+    given, limit = settings["jax_compilation_cache_dir"], settings["jax_compilation_cache_max_size"]
+    if not settings["jax_enable_compilation_cache"] or limit == 0:
+        return
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if "://" in str(given):  # JAX reaches such a folder itself
+        return
     with contextlib.suppress(OSError):  # a read-only home only costs the compile time
-        folder = Path(
-            jax.config.values["jax_compilation_cache_dir"] or platformdirs.user_cache_dir("ardepth")
-        )
+        own = Path(platformdirs.user_cache_dir("ardepth"))
+        folder = Path(given or own)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # private: it holds executables
         jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        if folder == own:  # JAX's own pruning fails on entries that were stored without a limit
+            jax.config.update("jax_compilation_cache_max_size", -1)
         traces.folder = folder / "traces"
+        atexit.register(prune, folder, limit, folder == own)
         warnings.showwarning = partial(_drop_damaged_code, folder, warnings.showwarning)
+
+
+def prune(folder: Path, limit: int, own: bool) -> None:
+    """Deletes the files that were used longest ago, down to `limit` bytes or, at −1, LARGEST.
+
+    In a folder that is not ardepth's `own`, compiled code may be another program's and is left to
+    JAX. The traces then get the room that it leaves.
+    """
+    with contextlib.suppress(OSError):  # another process may be pruning too
+        files = {file: file.stat() for file in folder.glob("traces/*")}
+        code = {file: file.stat() for file in folder.glob("*-cache")}
+        room = LARGEST if limit < 0 else limit
+        if own:
+            files |= code
+        elif limit >= 0:
+            room -= sum(entry.st_size for entry in code.values())
+        for file in sorted(files, key=lambda f: -max(files[f].st_atime, files[f].st_mtime)):
+            room -= files[file].st_size
+            if room < 0:
+                file.unlink()
 
 
 def _drop_damaged_code(folder: Path, show: Callable, message: Any, *details: Any) -> None:

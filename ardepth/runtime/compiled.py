@@ -25,10 +25,12 @@ R = TypeVar("R")
 
 LOADED = 48
 # Together these halve the time to compile for a CPU, and the code is as fast.
-CPU_OPTIONS = {"xla_cpu_parallel_codegen_split_count": 1, "xla_cpu_use_fusion_emitters": False}
-COMPILING = "compiling the solver"
+CPU_OPTIONS = {"xla_cpu_parallel_codegen_split_count": 2, "xla_cpu_use_fusion_emitters": False}
+UNOPTIMISED = {"xla_backend_optimization_level": 0}
+COMPILING = "Compiling the solver, or loading it from the cache"
 
 _compilers = futures.ThreadPoolExecutor(8, "ardepth-compile")
+_once = threading.Event()
 _tracer_lock = threading.Lock()  # two threads that want one program must not both compile it
 # Inside a pipeline, the compilations that its stages did not wait for.
 _awaited: ContextVar[list[futures.Future] | None] = ContextVar("awaited", default=None)
@@ -46,8 +48,13 @@ def is_inline(*args: Any) -> bool:
     )
 
 
-def bounded_jit(*static: int) -> Callable[[Callable[..., R]], Callable[..., R]]:
-    """A decorator like `jax.jit(static_argnums=static)`, for positional arguments."""
+def bounded_jit(
+    *static: int, brief: bool = False
+) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """A decorator like `jax.jit(static_argnums=static)`, for positional arguments.
+
+    A `brief` program runs for milliseconds at any image size; see `running_once`.
+    """
 
     def decorate(function: Callable[..., R]) -> Callable[..., R]:
         inline = jax.jit(function, static_argnums=static)
@@ -61,8 +68,9 @@ def bounded_jit(*static: int) -> Callable[[Callable[..., R]], Callable[..., R]]:
             given = [arg for i, arg in enumerate(args) if i not in static]
             leaves, structure = jax.tree.flatten(given)
             signature = structure, tuple(map(jax.typeof, leaves))
+            hasty = brief and _once.is_set()
             with _tracer_lock:
-                code, shapes = _program(function, fixed, signature, _settings(leaves))
+                code, shapes = _program(function, fixed, signature, _settings(leaves), hasty)
             if awaited is not None and (awaited or _dry.get() or not code.done()):
                 awaited.append(code)
                 return shapes
@@ -100,6 +108,19 @@ def rehearsing() -> contextlib.AbstractContextManager:
     return _setting(_dry, True)
 
 
+@contextlib.contextmanager
+def running_once() -> Iterator[None]:
+    """For a process that completes one frame: `brief` programs are then not optimised.
+
+    Optimising them takes seconds, and would save a tenth of one.
+    """
+    _once.set()
+    try:
+        yield
+    finally:
+        _once.clear()
+
+
 def device_of(tree: Any) -> Any:
     """Where JAX would compute on these arrays."""
     default = jax.config.jax_default_device  # type: ignore[attr-defined]
@@ -125,7 +146,9 @@ class _Program(NamedTuple):
 
 
 @functools.lru_cache(LOADED)
-def _program(function: Callable, fixed: tuple, signature: tuple, settings: tuple) -> _Program:
+def _program(
+    function: Callable, fixed: tuple, signature: tuple, settings: tuple, hasty: bool
+) -> _Program:
     # JAX holds compiled code for as long as the function object lives, so each entry has its own.
     @functools.wraps(function)
     def own(*given: Any) -> Any:
@@ -139,7 +162,7 @@ def _program(function: Callable, fixed: tuple, signature: tuple, settings: tuple
     with jax.default_device(device), _setting(_awaited, None), waiting(COMPILING):
         traced = jax.jit(own).trace(*jax.tree.unflatten(structure, leaves))
         lowered = traced.lower()
-    options = CPU_OPTIONS if device.platform == "cpu" else {}
+    options = CPU_OPTIONS | (UNOPTIMISED if hasty else {}) if device.platform == "cpu" else {}
     return _Program(_compilers.submit(_compile, lowered, options), traced.out_info)
 
 

@@ -2,48 +2,56 @@
 
 import contextlib
 import dataclasses
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 
-PATIENCE = 1.0  # seconds
-
-
-@dataclasses.dataclass
-class Notices:
-    """Waits for one thing that follow each other closely count as one, and get one line."""
-
-    show: Callable[[str], object] | None = None
-    _waits: dict[str, "_Wait"] = dataclasses.field(default_factory=dict)
-
-    @contextlib.contextmanager
-    def __call__(self, activity: str) -> Iterator[None]:
-        now, wait = time.monotonic(), self._waits.get(activity)
-        if wait is None or not (wait.open or now - wait.ended < PATIENCE):
-            wait = self._waits[activity] = _Wait(now)
-        timer = threading.Timer(wait.began + PATIENCE - now, self._tell, (activity, wait))
-        timer.daemon = True
-        if self.show and not wait.told:
-            timer.start()
-        wait.open += 1
-        try:
-            yield
-        finally:
-            timer.cancel()
-            wait.open, wait.ended = wait.open - 1, time.monotonic()
-
-    def _tell(self, activity: str, wait: "_Wait") -> None:
-        told, wait.told = wait.told, True
-        if self.show and not told:
-            self.show(f"{activity}...")
+PATIENCE = 1.5  # seconds
 
 
 @dataclasses.dataclass
 class _Wait:
-    began: float
-    ended: float = 0.0
-    open: int = 0
+    spent: float = 0.0
+    ended: float = math.inf
     told: bool = False
+
+
+class Notices:
+    """Waits for one thing that follow each other closely add up, and get one line."""
+
+    def __init__(self) -> None:
+        self._show: Callable[[str], object] | None = None
+        self._waits: dict[str, _Wait] = {}
+
+    @contextlib.contextmanager
+    def shown_by(self, show: Callable[[str], object]) -> Iterator[None]:
+        self._show, self._waits = show, {}
+        try:
+            yield
+        finally:
+            self._show = None
+
+    @contextlib.contextmanager
+    def __call__(self, activity: str) -> Iterator[None]:
+        began, wait = time.monotonic(), self._waits.get(activity)
+        if wait is None or began > wait.ended + PATIENCE:
+            wait = self._waits[activity] = _Wait()
+        wait.ended = math.inf
+        timer = threading.Timer(PATIENCE - wait.spent, self._tell, (activity, wait))
+        if self._show and not wait.told:
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            wait.ended = time.monotonic()
+            wait.spent += wait.ended - began
+
+    def _tell(self, activity: str, wait: _Wait) -> None:
+        told, wait.told = wait.told, True
+        if self._show and not told:
+            self._show(f"{activity}...")
 
 
 waiting = Notices()

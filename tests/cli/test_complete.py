@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -61,7 +62,7 @@ def run(monkeypatch, capfd):
         code = end.value.code
         printed = "".join(capfd.readouterr()) + (code if isinstance(code, str) else "")
         assert bool(code) == fails, printed
-        return printed
+        return re.sub(r"(?m)^\w[\w ,]+\.\.\.\n", "", printed)  # the notices of long waits
 
     return run
 
