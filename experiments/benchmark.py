@@ -116,7 +116,7 @@ def main(
     print("Timing", file=sys.stderr)
     for method, trial in trials.items():
         times = harness.race({name: call for name, (call, _) in trial.calls.items()})
-        table[method] |= {f"{k}, ms": f"{ms / trial.calls[k][1]:.3g}" for k, ms in times.items()}
+        table[method] |= {f"{k}, ms": f"{ms / trial.calls[k][1]:.2f}" for k, ms in times.items()}
         table[method] |= trial.checks()
 
     known = versions()
