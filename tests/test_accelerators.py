@@ -27,7 +27,8 @@ def test_a_batch_lowers_for_gpu_and_tpu(method):
     stack = jax.ShapeDtypeStruct((2, 60, 81), np.float32)
     function = jax.vmap(lambda *maps: ardepth.complete(*maps, method=method).depth)
     for module in lowered(function, stack, stack, platforms=("cuda", "tpu")).values():
-        assert not re.search("callback|lapack|optimization_barrier|[x<]f64>", module)
+        assert not re.search("callback|lapack|[x<]f64>", module)
+        assert not re.search("optimization_barrier.*tensor<i1>", module)  # of `materialise`
         products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
         assert products and all("HIGHEST, HIGHEST" in line for line in products)
         # Floats that are added in the order of their arrival would differ from run to run.

@@ -228,7 +228,8 @@ def infer(evidence: Evidence, smooth: Array, k: Constants) -> Posterior:
     judged = lax.stop_gradient((suspects, every, suspected, trend, mean, k))
     wrong, doubt = outliers.weigh_suspects(*judged)
     every = every._replace(used=every.used & (doubt < 0.5))
-    told = jnp.any(every.noise > 0)
+    # With no noise given, XLA would spend seconds on folding a whole batch of constants here.
+    told = jnp.any(lax.optimization_barrier(every.noise > 0))
     noise = estimate_noise(every, mean.cells)
     variance = jnp.where(every.noise > 0, every.noise, noise * smooth) ** 2
     variance += k.mistrust * doubt * (every.residual - trend) ** 2
