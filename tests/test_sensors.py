@@ -74,9 +74,12 @@ def test_measurements_in_a_corner_leave_much_unsure():
     assert ardepth.complete(PRIOR, sparse, prior_kind="disparity").status & Status.UNSURE
 
 
-def test_auto_refuses_to_turn_a_scene_over_for_one_corner():
+@pytest.mark.parametrize("blank", [None, 0, np.nan])
+def test_auto_refuses_to_turn_a_scene_over_for_one_corner(blank):
     floor = np.float32(1 + 4 * (1 - ROWS / 480) ** 2)
     sparse = SENSORS["corner"](8 - floor, rng())
+    if blank is not None:
+        floor[:100, 400:] = blank
     with pytest.raises(ValueError, match="set prior_kind"):
         ardepth.complete(floor, sparse)
 

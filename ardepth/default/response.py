@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ardepth.default.constants import Constants
-from ardepth.default.view import SKETCH, Sketch, cell_of
+from ardepth.default.view import SKETCH, Sketch, cell_sums
 from ardepth.numerics.grid import shift
 from ardepth.numerics.levenberg import differentiable, least_squares
 from ardepth.numerics.samples import (
@@ -27,7 +27,7 @@ from ardepth.numerics.samples import (
     concordance,
     even_ranks,
     extent,
-    sum_by_group,
+    locate,
     typical_size,
     weighted_mean,
 )
@@ -110,14 +110,13 @@ def fit_default_response(
     # A prior that the whole image shows to be unrelated is made flat.
     flat = ~anchors.lacks(Status.UNRELATED_PRIOR) & (scene.unspanned == 0)
     start = start.at[1].set(jnp.where(flat, -LIMITS[1], start[1]))
-    curve, converged = _fit(*points, cell_of(position, seen.shape), scene, start, sloped & ~flat, k)
+    curve, converged = _fit(*points, position, scene, start, sloped & ~flat, k)
     response = as_response(curve, origin, unit, anchors, "finite", converged)
 
     # Lower pixels are usually nearer. A few anchors that turn the scene over are not believed.
-    height = -jnp.indices(seen.shape, jnp.float32)[0]
-    rises = concordance(
-        jnp.where(seen, image, jnp.nan).ravel(), height.ravel(), jnp.int32(seen.size)
-    )
+    probe, listed = locate(seen, seen.size)
+    height = -jnp.float32(probe // seen.shape[1])
+    rises = concordance(image.ravel()[probe], height, jnp.sum(listed, dtype=jnp.int32))
     overturned = (orientation.direction == 0) & (-rises > spanned)
     status = jnp.where(overturned & response.ok, Status.UNKNOWN_DIRECTION.value, response.status)
     zeros = keep_zeros | _zeros_are_a_surface(response, prior, k)
@@ -140,7 +139,7 @@ def _fit(
     x: Array,
     y: Array,
     used: Array,
-    cell: Array,
+    position: Array,
     scene: _Scene,
     start: Array,
     sloped: Array,
@@ -166,8 +165,8 @@ def _fit(
     def refit(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         theta = state[0]
         weight, trusted = weigh(theta)
-        terms = jnp.stack([used, weight, weight * x, weight * transform_log(y, theta[0])], axis=1)
-        count, total, *sums = sum_by_group(terms, cell, scene.x.size).T
+        terms = [used, weight, weight * x, weight * transform_log(y, theta[0])]
+        count, total, *sums = cell_sums(position, terms, scene.x.shape).reshape(len(terms), -1)
         mean_x, mean_t = (a / jnp.where(total > 1e-12, total, 1) for a in sums)
         mean_y, mass = log_inverse(mean_t, theta[0]), total * 5 / (4 + count)
         scale = typical_size(_misfit(theta, mean_x, mean_y), mass) + floor
