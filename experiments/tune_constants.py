@@ -81,7 +81,7 @@ def follow_gradient(k: Constants, entries: Sequence[Entry], steps: int) -> Const
     optimiser = optax.chain(optax.clip_by_global_norm(0.15), optax.adam(schedule))
     logs: Any = {name: jnp.log(getattr(k, name)) for name in PROCESS}
     state, update = optimiser.init(logs), jax.jit(optimiser.update)
-    for i in np.random.default_rng(0).integers(len(entries), size=steps):
+    for i in np.random.default_rng(0).integers(len(entries), size=steps).tolist():
         change, state = update(gradient(logs, *prepare(entries[i])), state)
         logs = optax.apply_updates(logs, change)
     return k._replace(**{name: float(np.exp(value)) for name, value in logs.items()})

@@ -71,7 +71,7 @@ class Results:
     support_rows: pd.DataFrame
 
     @classmethod
-    def load(cls, folder: Path, main_prior: str | None = None) -> "Results":
+    def load(cls, folder: Path, main_prior: str | None = None) -> Results:
         run, support = read_run(folder), read_rows(folder / "support.csv")
         tables = [read_rows(folder / f"{name}.csv") for name in ("scores", "sweep", "linearity")]
         # `ardepth evaluate` may have added methods, and also cases that the studies did not run on.

@@ -179,7 +179,7 @@ def _linearity(results: Results) -> Table:
     macro = pd.DataFrame({name: s["p50"] for name, s in summaries.items()})
     macro["failures"] = summaries["mae"]["failures"]
     rows = [
-        [name, *map(_decimals, values, (2, 4, 2, 2, 4, 0))]
+        [name, *map(_decimals, values, (2, 4, 2, 2, 4, 0), strict=True)]
         for name, *values in macro.xs(MACRO, level="subset").itertuples()
     ]
     note = (

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ardepth.problem.view import View
 
 
-def open_capture(sources: Sources) -> "Capture":
+def open_capture(sources: Sources) -> Capture:
     """Lists the frames that `sources` names, without reading them."""
     # These load JAX, which `ardepth --help` must not wait for when it imports `sources`.
     from ardepth.captures.bag import BagCapture
@@ -35,7 +35,7 @@ def open_capture(sources: Sources) -> "Capture":
     return VideoCapture(sources) if is_video(sources.rgb) else FolderCapture(sources)
 
 
-def read_views(**options: Any) -> Iterator["View"]:
+def read_views(**options: Any) -> Iterator[View]:
     """Each frame's view in turn, for the input options of `ardepth complete`."""
     capture = open_capture(Sources(**options))
     capture.prepare()

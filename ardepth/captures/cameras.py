@@ -38,5 +38,6 @@ def place(sources: Sources, camera: Camera, pose: np.ndarray | None) -> Camera:
     from_world = None if pose is None else np.linalg.inv(pose)
     if sources.calibration and from_world is not None:
         beside = calibration.read_kitti_calibration(sources.calibration, sources.camera, False)
+        assert beside.from_world is not None
         from_world = beside.from_world @ from_world
     return dataclasses.replace(camera, from_world=from_world)

@@ -36,7 +36,7 @@ def demo(
             _show(frame, output, scene, seed)
 
 
-def _show(frame: "Frame", output: Path, scene: str, seed: int) -> None:
+def _show(frame: Frame, output: Path, scene: str, seed: int) -> None:
     from ardepth.evaluation.metrics import absrel, mae, nmed
     from ardepth.evaluation.patterns import observe
     from ardepth.viz.overview import draw_overview

@@ -46,7 +46,7 @@ class Surface:
         rgb: np.ndarray | None = None,
         sigma: ArrayLike | None = None,
         sparse: ArrayLike | None = None,
-    ) -> "Surface":
+    ) -> Surface:
         """Leaves out the pixels that fly at edges and, given their `sigma`, those that are unsure.
 
         `sparse` holds the measurements behind the depth, at any size.
@@ -104,7 +104,7 @@ class Surface:
         normals[:, alone] = -_unit(points[:, alone])
         return points, normals
 
-    def reduced(self, most_pixels: int) -> "Surface":
+    def reduced(self, most_pixels: int) -> Surface:
         """With about that many pixels at most, and a camera that has no lens."""
         (height, width), camera = self.depth.shape, self.camera
         step = int(np.ceil(np.sqrt(self.depth.size / most_pixels)))

@@ -36,7 +36,7 @@ class Terms(NamedTuple):
     relief: Array
 
     @classmethod
-    def of(cls, k: Constants) -> "Terms":
+    def of(cls, k: Constants) -> Terms:
         size = k.growth ** jnp.float32([0, 1, 2])
         return cls(
             k.length * jnp.append(size, size[-1]),
@@ -130,7 +130,7 @@ class _Table(NamedTuple):
     depths: Array  # of the first and last bins; the table is constant beyond them
 
     @classmethod
-    def over(cls, nodes: Sites, used: Array, cells: Shape, terms: Terms) -> "_Table":
+    def over(cls, nodes: Sites, used: Array, cells: Shape, terms: Terms) -> _Table:
         def window(places: Array, of_nodes: Array, length: Array) -> Array:
             return gaussian(places[:, None, None] - of_nodes[None, None], length[None, :, None])
 

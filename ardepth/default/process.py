@@ -35,7 +35,7 @@ class Line(NamedTuple):
     gain: Array
 
     @classmethod
-    def through(cls, depth: Array, f: Array) -> "Line":
+    def through(cls, depth: Array, f: Array) -> Line:
         """From f on two surfaces at each node."""
         gain = (f[1] - f[0]) / (depth[1] - depth[0])
         return cls((f[0] + f[1] - gain * (depth[0] + depth[1])) / 2, gain)

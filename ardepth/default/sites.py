@@ -26,7 +26,7 @@ class Sites(NamedTuple):
     relief: list[Array]  # φ: two slopes and the detail, under each blur
 
     @classmethod
-    def at(cls, row: Array, column: Array, depth: Array, blurs: Blurs, k: Constants) -> "Sites":
+    def at(cls, row: Array, column: Array, depth: Array, blurs: Blurs, k: Constants) -> Sites:
         """Each feature levels off, so that a depth edge gets no strong halo."""
         relief = []
         for weight, (blurred, down, across) in zip((k.sharp, 1, 1), blurs, strict=True):
@@ -36,7 +36,7 @@ class Sites(NamedTuple):
         return cls(row, column, depth, relief)
 
     @classmethod
-    def of_surfaces(cls, mean: Sketch, blurs: Blurs, k: Constants) -> "Sites":
+    def of_surfaces(cls, mean: Sketch, blurs: Blurs, k: Constants) -> Sites:
         """The nearest and the farthest surface around each node of the fine lattice: (2, h, w)."""
 
         def highest(values: Array) -> Array:

@@ -32,7 +32,7 @@ class Extent:
     cells: Shape = dataclasses.field(metadata={"static": True})
 
     @classmethod
-    def of(cls, size: Shape, image: Any, sparse: Any) -> "Extent":
+    def of(cls, size: Shape, image: Any, sparse: Any) -> Extent:
         """For an image of `size`, given its maps. A coarser grid is never padded."""
         grid = size if sparse.shape == image.shape else sparse.shape
         return cls(tuple(map(np.int32, size)), tuple(map(np.int32, grid)), cells_over(size))
@@ -46,7 +46,7 @@ class Sketch(NamedTuple):
     known: Array
 
     @classmethod
-    def sampled(cls, image: Array, known: Array, extent: Extent) -> "Sketch":
+    def sampled(cls, image: Array, known: Array, extent: Extent) -> Sketch:
         """From the nearest pixels, which mixes no values."""
         rows, columns = (
             lax.div(
@@ -60,7 +60,7 @@ class Sketch(NamedTuple):
         return cls(jnp.where(known, image, 0), known)
 
     @classmethod
-    def interpolated(cls, image: Array, known: Array, extent: Extent) -> "Sketch":
+    def interpolated(cls, image: Array, known: Array, extent: Extent) -> Sketch:
         shape = tuple(SKETCH * n for n in extent.cells)
         total, share = (
             enlarge(a, shape, extent.image) for a in (image * known, jnp.float32(known))

@@ -69,7 +69,8 @@ def _intervals(
             own = members[subsets[members] == subset]
             used = own[np.isfinite(values[own])]
             parts[subset] = *_bootstrap(values[used], scenes[used], statistic), used.size, own.size
-        value, variance, freedom, least, most, *counts = np.array(list(parts.values())).T
+        columns: list[np.ndarray] = list(np.array(list(parts.values())).T)
+        value, variance, freedom, least, most, *counts = columns
         if (single := freedom == 0).any():
             least[single], most[single] = value[single].min(), value[single].max()
         parts[MACRO] = (

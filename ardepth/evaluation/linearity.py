@@ -85,7 +85,7 @@ def median_path(
         kept = [0]
         for start in starts:
             if min(start - kept[-1], predicted.size - start) >= support:
-                kept.append(start)
+                kept.append(int(start))
         starts, counts = np.array(kept), np.diff(kept, append=predicted.size)
     measured = measured[np.lexsort((measured, np.repeat(starts, counts)))]
     starts, counts = starts[counts >= support], counts[counts >= support]

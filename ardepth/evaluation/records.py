@@ -110,5 +110,5 @@ def _try(study: Study, case: Case) -> tuple[Row, bool]:
 def _read(out: Path, entry: Entry) -> dict[str, Any]:
     try:
         return json.loads(record_path(out, entry).read_bytes())["slots"]
-    except (FileNotFoundError, ValueError, KeyError):  # a damaged record is measured again
+    except FileNotFoundError, ValueError, KeyError:  # a damaged record is measured again
         return {}

@@ -4,7 +4,6 @@ import dataclasses
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 from rich.console import Console
@@ -25,7 +24,6 @@ from ardepth.evaluation.scoring import METRICS, Study, scoring_studies
 from ardepth.runtime import cluster
 from ardepth.runtime.atomic import destination, remove_leftovers
 
-T = TypeVar("T")
 Data = str | Path | Frame | Iterable[Frame | Entry] | None
 # What a method changes in itself while it runs, as by loading its network, is no edit of it.
 _BEFORE_RUNNING: dict[str, str] = {}
@@ -148,7 +146,7 @@ def run(
     return {table: pd.DataFrame(rows) for table, rows in tables.items()}
 
 
-def track(items: Sequence[T], description: str) -> Iterable[T]:
+def track[T](items: Sequence[T], description: str) -> Iterable[T]:
     """Shows progress: a bar on a terminal, and otherwise a line for every 5%."""
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()

@@ -18,7 +18,7 @@ class Cloud(NamedTuple):
     packed: np.ndarray | None = None  # (H, W) colours, as 0xAARRGGBB
 
     @classmethod
-    def of_records(cls, records: np.ndarray) -> "Cloud":
+    def of_records(cls, records: np.ndarray) -> Cloud:
         """From an (H, W) array with PCL's fields."""
         names = records.dtype.names or ()
         if not {*"xyz"} <= set(names):

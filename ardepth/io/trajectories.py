@@ -26,7 +26,7 @@ class Trajectory:
     times: np.ndarray | None = None  # (N,) seconds, rising
 
     @classmethod
-    def of_rows(cls, rows: np.ndarray) -> "Trajectory":
+    def of_rows(cls, rows: np.ndarray) -> Trajectory:
         """From rows of time, tx, ty, tz, qx, qy, qz, qw, in any order."""
         times, first = np.unique(rows[:, 0], return_index=True)
         return cls(from_quaternions(rows[first, 1:]), times)

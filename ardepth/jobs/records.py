@@ -46,7 +46,7 @@ class Record:
                 [path.name, *_state(path)[:2]] in fields["outputs"] for path in self._outputs
             )
             return fields["facts"] if current else None
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             return None
 
     def save(self, facts: dict[str, Any]) -> None:
@@ -67,7 +67,7 @@ class GatheredRecord:
     def holds(self) -> bool:
         try:
             return json.loads(self.path.read_bytes()) == self._fields()
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
     def save(self) -> None:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ardepth.api import uncertainty
 from ardepth.batch import complete_stream
@@ -26,7 +26,6 @@ from ardepth.runtime.atomic import remove_leftovers
 from ardepth.runtime.files import FRAME_ERRORS, FileError
 from ardepth.runtime.waiting import waiting
 
-T = TypeVar("T")
 WORKERS = min(4, os.cpu_count() or 1)  # threads that read, as many that write, and frames for each
 
 
@@ -168,7 +167,7 @@ def _complete(
     yield from unread
 
 
-def _guard(stage: Callable[..., T], name: str, *arguments: Any) -> T | Outcome:
+def _guard[T](stage: Callable[..., T], name: str, *arguments: Any) -> T | Outcome:
     """Keeps one frame's bad input from stopping the others."""
     try:
         return stage(name, *arguments)
@@ -176,7 +175,7 @@ def _guard(stage: Callable[..., T], name: str, *arguments: Any) -> T | Outcome:
         return Outcome(name, str(error) or "out of memory")
 
 
-def _ahead(futures: Iterable["Future[T]"]) -> Iterator[T]:
+def _ahead[T](futures: Iterable[Future[T]]) -> Iterator[T]:
     """The results in order, with only `WORKERS` more started: memory stays flat."""
     window: deque[Future[T]] = deque()
     for future in futures:

@@ -34,7 +34,7 @@ class Targets:
             raise ValueError(f"--format {self.format} has its own units: drop --output-scale")
 
     @classmethod
-    def among(cls, options: dict[str, Any]) -> "Targets":
+    def among(cls, options: dict[str, Any]) -> Targets:
         """From those of `options` that are its fields."""
         names = (field.name for field in dataclasses.fields(cls))
         return cls(**{name: options[name] for name in names if name in options})

@@ -1,16 +1,14 @@
 """Keeps XLA's CPU compiler from recomputing one stencil inside the next."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-T = TypeVar("T")
 
-
-def materialise(stage: Callable[..., T], *args: Any) -> T:
+def materialise[T](stage: Callable[..., T], *args: Any) -> T:
     """`stage(*args)`, with its inputs and results stored in memory on a CPU.
 
     There XLA fuses a producer into each shifted read of it, so k chained five-point stencils cost

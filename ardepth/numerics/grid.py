@@ -12,7 +12,7 @@ class Edges(NamedTuple):
     right: Array
     down: Array
 
-    def within(self, nodes: Array) -> "Edges":
+    def within(self, nodes: Array) -> Edges:
         """The edges with both ends among `nodes`."""
         return Edges(
             self.right * nodes * shift(nodes, 0, 1), self.down * nodes * shift(nodes, 1, 0)

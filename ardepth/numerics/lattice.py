@@ -76,7 +76,7 @@ def block_means(image: Array, shape: Shape) -> Array:
 def interpolate(table: Array, *positions: Array) -> Array:
     """Multilinear interpolation at fractional indices, one broadcastable array an axis."""
     flat, strides = table.ravel(), [math.prod(table.shape[i + 1 :]) for i in range(table.ndim)]
-    lowers, shares = zip(*map(bracket, positions, table.shape), strict=True)
+    lowers, shares = zip(*map(bracket, positions, table.shape, strict=True), strict=True)
 
     def blend(index: Array, axis: int) -> Array:
         if axis == table.ndim:

@@ -26,7 +26,7 @@ class Curve(NamedTuple):
     log_slope: Array
 
     @classmethod
-    def from_parameters(cls, theta: Array, x_range: Array) -> "Curve":
+    def from_parameters(cls, theta: Array, x_range: Array) -> Curve:
         """The curve for θ = (λ, margin, y at x = 0), where 0 lies in `x_range`.
 
         α = 1 / (1 − P_pivot^λ + e^margin). So every θ has α > 0 and is feasible over the whole

@@ -19,7 +19,7 @@ class Camera:
     lens: Lens | None = None  # None if the image is not distorted
     spherical: bool = False  # K⁻¹·pixel is longitude and latitude, and depth is along the ray
 
-    def resized(self, shape: Shape) -> "Camera":
+    def resized(self, shape: Shape) -> Camera:
         """The same view at another size."""
         y, x = (new / old for new, old in zip(shape, self.shape or shape, strict=True))
         resize = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])

@@ -31,19 +31,19 @@ class Measurements:
     error: np.ndarray | None = None  # its mean reprojection error, in the model's pixels
 
     @classmethod
-    def of_grid(cls, depth: np.ndarray, shape: Shape) -> "Measurements":
+    def of_grid(cls, depth: np.ndarray, shape: Shape) -> Measurements:
         """The cells of a map of any size, in an image of size `shape`."""
         v, u = np.ogrid[: depth.shape[0], : depth.shape[1]]
         return cls(depth.shape, u, v, depth, footprint=(1, 1)).resized(shape)
 
-    def resized(self, shape: Shape) -> "Measurements":
+    def resized(self, shape: Shape) -> Measurements:
         """The same measurements in the same view at another size."""
         y, x = (new / old for new, old in zip(shape, self.shape, strict=True))
         u, v = (self.u + 0.5) * x - 0.5, (self.v + 0.5) * y - 0.5
         footprint = self.footprint[0] * y, self.footprint[1] * x
         return dataclasses.replace(self, shape=shape, u=u, v=v, footprint=footprint)
 
-    def listed(self, keep: np.ndarray | bool = True) -> "Measurements":
+    def listed(self, keep: np.ndarray | bool = True) -> Measurements:
         """As a list: those that have a depth and lie in the image, where `keep` holds."""
         keep = keep & (self.depth > 0) & inside(self.u, self.v, self.shape)
         arrays = {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}

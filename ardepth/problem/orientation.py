@@ -27,7 +27,7 @@ class Orientation:
     metric: bool = dataclasses.field(metadata={"static": True})
 
     @classmethod
-    def of(cls, kind: PriorKind) -> "Orientation":
+    def of(cls, kind: PriorKind) -> Orientation:
         check_choice("prior_kind", kind, PriorKind)
         direction = np.int32({"auto": 0, "disparity": -1}.get(kind, 1))
         return cls(direction, kind == "log", kind == "metric")

@@ -3,7 +3,6 @@
 import enum
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -92,11 +91,7 @@ class Reported:
         return "\n".join(Status(int(flags)).explain() for flags in np.ravel(self.status))
 
 
-P = ParamSpec("P")
-R = TypeVar("R", bound=Reported)
-
-
-def raising(function: Callable[P, R]) -> Callable[P, R]:
+def raising[**P, R: Reported](function: Callable[P, R]) -> Callable[P, R]:
     """Adds `raise_on_failure` to a function; `inspect.unwrap` takes it off again."""
 
     @functools.wraps(function)

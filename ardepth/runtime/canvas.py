@@ -7,7 +7,7 @@ host, where they compile nothing.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,14 +15,13 @@ import numpy as np
 from ardepth.runtime.cache import traces
 from ardepth.runtime.compiled import device_of, is_inline, pipeline
 
-R = TypeVar("R")
 Size = tuple[int, ...]
 
 NEAR = 0.1  # sides that differ by this share from an earlier image's use its canvas
 STEPS = 16  # a canvas's side is rounded up to one of this many lengths an octave
 
 
-def on_canvas(method: Callable[..., R]) -> Callable[..., R]:
+def on_canvas[R](method: Callable[..., R]) -> Callable[..., R]:
     """Makes `method(size, *args)` a `pipeline` of `*args`, whose maps it gets padded from `size`.
 
     Maps of several shapes are not padded, nor are those in a caller's `jit`, `vmap` or `grad`.

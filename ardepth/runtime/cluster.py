@@ -16,9 +16,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Sequence
-from typing import Any, TextIO, TypeVar
-
-T = TypeVar("T")
+from typing import Any, TextIO
 
 JOIN_SECONDS = 300  # for all processes to start; after that they wait as long as it takes
 GREETING_SECONDS = 10
@@ -62,7 +60,7 @@ def is_first() -> bool:
     return _own.index == 0
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """This process's part of `items`, which must be in the same order in every process."""
     return items[_own.index :: _own.count]
 
@@ -82,7 +80,7 @@ def _gather(value: Any) -> list[Any]:
         for link in _own.links.values():
             print(json.dumps(values), file=link, flush=True)
         return values
-    except (OSError, ValueError):
+    except OSError, ValueError:
         _own.links = {}  # closes them, so that no other process is left waiting
         raise ConnectionError(
             "another process of the cluster has stopped. Finished frames are kept: start all again"

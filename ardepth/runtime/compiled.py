@@ -13,15 +13,13 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from concurrent import futures
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.extend
 
 from ardepth.runtime.cache import traces
 from ardepth.runtime.waiting import waiting
-
-R = TypeVar("R")
 
 LOADED = 48
 # Together these halve the time to compile for a CPU, and the code is as fast.
@@ -48,7 +46,7 @@ def is_inline(*args: Any) -> bool:
     )
 
 
-def bounded_jit(
+def bounded_jit[R](
     *static: int, brief: bool = False
 ) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """A decorator like `jax.jit(static_argnums=static)`, for positional arguments.
@@ -81,7 +79,7 @@ def bounded_jit(
     return decorate
 
 
-def pipeline(method: Callable[..., R]) -> Callable[..., R]:
+def pipeline[R](method: Callable[..., R]) -> Callable[..., R]:
     """Compiles the stages of `method` side by side.
 
     It must only hand their results on, since it may first be run on mere shapes.

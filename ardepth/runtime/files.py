@@ -32,7 +32,7 @@ def reading(path: str | Path, what: str) -> Iterator[Path]:
         if path.is_file() and not path.stat().st_size:
             raise Unusable("the file is empty")
         yield path
-    except (FileError, MissingExtra):
+    except FileError, MissingExtra:
         raise
     except Unusable as error:
         raise FileError(path, error) from None

@@ -19,7 +19,7 @@ def box(centre: Vector, size: Vector, yaw: float = 0.0) -> Shape:
     axes = rotation(yaw, 0)
 
     def hit(rays: np.ndarray, eye: np.ndarray) -> np.ndarray:
-        enter, leave = np.float32(-np.inf), np.float32(np.inf)
+        enter, leave = (np.array(end, np.float32) for end in (-np.inf, np.inf))
         for axis, side in zip(axes, size, strict=True):
             speed, offset = _dot(axis, rays), float(np.dot(axis, centre - eye))
             first, second = (offset - side / 2) / speed, (offset + side / 2) / speed

@@ -53,7 +53,7 @@ class Entry(NamedTuple):
     scene: str = ""  # frames that share one are not independent; empty for a scene of its own
 
     @classmethod
-    def of(cls, frame: Frame) -> "Entry":
+    def of(cls, frame: Frame) -> Entry:
         name = frame.name if "/" in frame.name else f"frames/{frame.name}"
         read = partial(dataclasses.replace, frame, depth=known_depth(frame.depth))
         patterns = PAPER_PATTERNS if frame.sparse is None else (SENSOR,)

@@ -36,7 +36,7 @@ class Bag:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def __enter__(self) -> "Bag":
+    def __enter__(self) -> Bag:
         highlevel, types = require("rosbags.highlevel", "ros"), require("rosbags.typesys", "ros")
         # A recorder that was killed leaves a folder with no metadata.yaml.
         whole = (self.path / "metadata.yaml").exists()

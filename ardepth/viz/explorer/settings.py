@@ -100,6 +100,6 @@ def _as_box(box: Box) -> Box:
         left, top, right, bottom = map(int, box)
         if 0 <= left < right and 0 <= top < bottom:
             return left, top, right, bottom
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"a box to remove is left, top, right, bottom in pixels, not {box!r}")

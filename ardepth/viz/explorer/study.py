@@ -93,7 +93,7 @@ class Trial:
         self.sparse.flat[self.pixels] = sparse.flat[self.pixels]
         self._latest: dict[Stage, Result] = {}
 
-    def result(self, stage: Stage, settings: Settings) -> "Result":
+    def result(self, stage: Stage, settings: Settings) -> Result:
         old = self._latest.get(stage)
         if not old or (old.held_lam, old.weights) != (settings.held_lam(stage), settings.weights):
             self._latest[stage] = Result(self, stage, settings)
@@ -186,7 +186,7 @@ class Outcome:
     """What one choice of settings gives, with as much of `previous` as they leave unchanged."""
 
     def __init__(
-        self, subject: Subject, settings: Settings, previous: "Outcome | None" = None
+        self, subject: Subject, settings: Settings, previous: Outcome | None = None
     ) -> None:
         def steps(s: Settings) -> tuple[tuple, tuple]:
             sampled = s.use_prior, s.pattern, s.seed, _default_alone(s)
