@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ardepth.response.family import gain, inverse_transform, log_gain, transform
     from ardepth.response.fitted import Response
     from ardepth.response.results import Completion, Solution
+    from ardepth.sequence.api import complete_sequence
 
 __all__ = [
     "Completion",
@@ -21,6 +22,7 @@ __all__ = [
     "complete",
     "complete_batch",
     "complete_files",
+    "complete_sequence",
     "complete_stream",
     "evaluate",
     "explore",
@@ -42,6 +44,7 @@ _MODULES = {
     "response.family": "gain inverse_transform log_gain transform",
     "response.fitted": "Response",
     "response.results": "Completion Solution",
+    "sequence.api": "complete_sequence",
     "jobs.run": "complete_files",
     "evaluation.runs": "evaluate",
     "viz.explorer": "explore",

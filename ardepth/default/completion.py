@@ -51,7 +51,7 @@ from ardepth.response.fitted import Response
 from ardepth.response.results import Completion
 from ardepth.runtime.cache import storable
 from ardepth.runtime.canvas import on_canvas
-from ardepth.runtime.compiled import bounded_jit
+from ardepth.runtime.compiled import bounded_jit, pipeline
 
 FITTED = 4096  # the response is fitted to an even sample of this many measurements
 
@@ -310,3 +310,23 @@ def render(
         shift,
         typical,
     ), targets
+
+
+@pipeline
+def sketch_posterior(
+    prior: Array, sparse: Array, noise: Array, orientation: Orientation
+) -> tuple[Array, Array]:
+    """The posterior mean and the response's depth, for maps of the sketch's size; 0 if it fails."""
+    extent, valid = Extent.of(prior.shape, prior, sparse), np.ones(prior.shape, bool)
+    reading = orientation, np.True_
+    mean = fit_mean(*survey(prior, sparse, valid, extent, *reading), *reading, TUNED)
+    unshifted = mean._replace(shift=np.zeros(2, np.float32))  # type: ignore[arg-type]
+    frame, evidence = compare(prior, sparse, valid, extent, noise, unshifted, TUNED)
+    return _depths(frame, mean.response, infer(evidence, np.False_, TUNED))
+
+
+@bounded_jit()
+def _depths(frame: Frame, response: Response, posterior: Posterior) -> tuple[Array, Array]:
+    scale = response.depth_scale * (frame.known & succeeded(response.status | posterior.status))
+    final = frame.level + posterior.f.on(frame.level)
+    return jnp.where(scale > 0, scale * jnp.exp(final), 0), scale * jnp.exp(frame.level)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ardepth.io.lenses import make_lens
 from ardepth.problem.camera import Camera, transform_points
-from ardepth.problem.lens import Lens, Pair
+from ardepth.problem.lens import Lens, OpenCVLens, Pair
 from ardepth.problem.measurements import Measurements
 from ardepth.runtime.extras import require
 from ardepth.runtime.files import Unusable, check_size, reading
@@ -129,6 +129,19 @@ def _lens(camera: Any) -> Lens | None:
     if re.fullmatch("((SIMPLE_)?RADIAL|OPENCV)_FISHEYE", model):
         return make_lens(terms + [0] * (4 - len(terms)), "fisheye")
     return _OwnLens(camera)
+
+
+def lens_fields(lens: Lens | None) -> dict[str, Any]:
+    """Any lens, OpenCV's or COLMAP's, as plain values for `lens_of`."""
+    if isinstance(lens, _OwnLens):
+        return {"model": lens.camera.model.name, "params": lens.camera.params.tolist()}
+    return dataclasses.asdict(lens) if isinstance(lens, OpenCVLens) else {}
+
+
+def lens_of(fields: dict[str, Any]) -> Lens | None:
+    if "model" in fields:
+        return _OwnLens(require("pycolmap", "colmap").Camera(**fields))
+    return OpenCVLens(tuple(fields["coefficients"]), fields["fisheye"]) if fields else None
 
 
 class _OwnLens(NamedTuple):

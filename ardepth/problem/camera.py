@@ -27,11 +27,11 @@ class Camera:
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """u, v and depth of (N, 3) points in the camera's frame. Those behind it have depth ≤ 0."""
-        fx, skew, cx, _, fy, cy = self.matrix[:2].astype(float).flat
+        fx, skew, cx, _, fy, cy = map(float, self.matrix[:2].flat)
         x, y, z = points.T
         with np.errstate(all="ignore"):
             if self.spherical:
-                z = np.linalg.norm(points, axis=1)
+                z = self.depth_of(points)
                 x, y = np.arctan2(x, points[:, 2]), np.arcsin(y / z)
             elif self.lens:
                 x, y = self.lens.distort(x / z, y / z)
@@ -41,12 +41,19 @@ class Camera:
 
     def back_project(self, depth: np.ndarray, keep: np.ndarray, top: int = 0) -> np.ndarray:
         """(N, 3) points in the camera's frame where `keep` holds, in a map's rows from `top` on."""
-        fx, skew, cx, _, fy, cy = map(float, self.matrix[:2].flat)
         v, u = (np.arange(side, dtype=np.float32) for side in depth.shape)
-        y = (v[:, None] + top - cy) / fy
-        x, y = (np.broadcast_to(ray, depth.shape)[keep] for ray in ((u - cx) / fx, y))
-        x -= skew / fx * y
-        z = depth[keep]
+        u, v = (np.broadcast_to(place, depth.shape)[keep] for place in (u, v[:, None] + top))
+        return self.lift(u, v, depth[keep])
+
+    def depth_of(self, points: np.ndarray) -> np.ndarray:
+        """The depth of (N, 3) points in the camera's frame."""
+        return np.linalg.norm(points, axis=1) if self.spherical else points[:, 2]
+
+    def lift(self, u: np.ndarray, v: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """The inverse of `project`."""
+        fx, skew, cx, _, fy, cy = map(float, self.matrix[:2].flat)
+        y = (np.asarray(v, np.float32) - cy) / fy
+        x = (np.asarray(u, np.float32) - cx) / fx - skew / fx * y
         if self.spherical:
             return (z * np.stack([np.sin(x) * np.cos(y), np.sin(y), np.cos(x) * np.cos(y)])).T
         if self.lens:

@@ -6,6 +6,7 @@ from jax import Array, lax
 
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.lattice import Shape, block_means, enlarge
+from ardepth.runtime.compiled import bounded_jit
 
 MATCHING_STEPS = 8
 # A bilinear bump keeps between 1/4 and all of its mean in its cell; this step suits both.
@@ -56,3 +57,12 @@ def match_cells(y: Array, valid: Array, target: Array, anchors: Array) -> Array:
 
     y = lax.fori_loop(0, MATCHING_STEPS, step, y)
     return y + fill_cells(misfit(y), y.shape)  # what is left is too small to show as steps
+
+
+@bounded_jit()
+def match_means(depth: Array, model: Array, cells: Array) -> Array:
+    """`depth`, smoothly changed to have the means that `model` has in the chosen `cells`."""
+    known = depth > 0
+    y, wanted = (jnp.log(jnp.where(known, a, 1)) for a in (depth, model))
+    target = log_cell_means(wanted, known, cells.shape)
+    return jnp.where(known, jnp.exp(match_cells(y, known, target, cells)), model)

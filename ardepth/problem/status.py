@@ -27,6 +27,9 @@ class Status(enum.IntFlag):
     UNSURE = enum.auto()
     SHIFTED = enum.auto()
     STEP_LIMIT = enum.auto()
+    # In a sequence: the second only explains NO_ANCHOR.
+    ALONE = enum.auto()
+    NO_SHARED_SURFACE = enum.auto()
 
     def explain(self) -> str:
         """The flags in words."""
@@ -51,6 +54,10 @@ _MEANINGS = {
     Status.UNSURE: "much of the image is unsure: the measurements miss it or contradict the prior",
     Status.SHIFTED: "the measurements were clearly shifted against the prior, and were moved back",
     Status.STEP_LIMIT: "a fit reached its limit of steps, and gave its best result so far",
+    Status.ALONE: "no neighbouring frame agrees with this one, so it was completed alone: that is "
+    "a cut or a lost track, or the poses are wrong (they must lead from the camera to the world, "
+    "in the measurements' units)",
+    Status.NO_SHARED_SURFACE: "it shares no surface with a frame that has measurements",
 }
 
 

@@ -1,0 +1,49 @@
+"""Measurements that other views lend, as more observations of this view's model.
+
+A point is taken only if it lies on the surface that this view shows there. That holds if it is near
+the view's own depth, or if the prior misses it by as much as the lender's prior did, as a network
+repeats its mistakes. An occluded point, or one on something that has moved, does neither. It must
+also have the same brightness in both photos.
+"""
+
+import numpy as np
+
+from ardepth.default.constants import TUNED
+from ardepth.sequence.agreement import Link
+from ardepth.sequence.witness import Witness, carry, log_depth_at, read, typical
+
+MOST = 1500  # from each lender
+LEAST_NOISE = 0.01  # no pose is better
+SAME_BRIGHTNESS = 0.15  # in log intensity
+
+
+def borrow(own: Witness, links: list[Link]) -> np.ndarray:
+    """(4, N): the u, v, depth and relative noise of the points that `own` takes."""
+    offers = [_offer(own, link) for link in links if link.other.points.size]
+    if not offers:
+        return np.zeros((4, 0), np.float32)
+    offered = np.concatenate(offers, axis=1)
+    points, (miss, change) = offered[:4], np.abs(offered[4:])
+    same = max(TUNED.gap * 0.8, 3 * typical(miss))
+    return points[:, ~(miss > same) | (change < TUNED.gap * 0.8)]
+
+
+def _offer(own: Witness, link: Link) -> np.ndarray:
+    """A lender's points, how far they are from `own`'s depth, and how the prior's error changed."""
+    other = link.other
+    chosen = slice(None, None, 1 + other.points.shape[1] // MOST)
+    points = other.points[:, chosen]
+    noise = np.broadcast_to(other.noise, other.points.shape[1])[chosen]
+    *here, keep = carry(other.camera, own.camera, *points)
+    if own.grey is not None and other.grey is not None and keep.any():
+        ratio = np.log((read(own.grey, *here[:2]) + 20) / (read(other.grey, *points[:2]) + 20))
+        exposure = np.median(ratio[keep]) if np.count_nonzero(keep) > 5 else 0
+        keep &= np.abs(ratio - exposure) < SAME_BRIGHTNESS
+    now, then = np.stack(here)[:, keep], points[:, keep]
+    noise = np.hypot(noise[keep], max(link.excess, LEAST_NOISE))
+    change = _residual(now, own.calibrated) - _residual(then, other.calibrated)
+    return np.vstack([now, noise, _residual(now, own.depth), change], dtype=np.float32)
+
+
+def _residual(points: np.ndarray, depth: np.ndarray | None) -> np.ndarray:
+    return np.log(points[2]) - (np.nan if depth is None else log_depth_at(depth, *points[:2]))

@@ -1,0 +1,127 @@
+"""A sequence in which every frame may draw on any other, in passes over the whole capture.
+
+Each pass leaves its results on a `Shelf` and skips those that are there. So an interrupted run
+resumes, and processes that share the shelf can each take a part of every pass.
+"""
+
+import bisect
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ardepth.sequence import steps
+from ardepth.sequence.agreement import Link, link
+from ardepth.sequence.blending import blend
+from ardepth.sequence.frames import Frame
+from ardepth.sequence.neighbours import Neighbours
+from ardepth.sequence.shelf import Shelf, witness_fields, witness_of
+from ardepth.sequence.tracking import Pose, measure_motion, moved_on
+from ardepth.sequence.witness import Witness
+
+BLENDED = 8  # the closest neighbours
+
+
+class Offline:
+    """Show it every frame with `look`, let it `compare` them, then `finish` each."""
+
+    def __init__(self, folder: Path) -> None:
+        self._shelf = Shelf(folder)
+
+    def has_seen(self, number: int) -> bool:
+        return self._shelf.has("alone", number)
+
+    def look(self, number: int, frame: Frame) -> None:
+        _, own, prior = steps.alone(frame)
+        middle = np.median(own.depth[own.depth > 0][::61]) if own.depth.any() else 0
+        self._shelf.save("alone", number, **witness_fields(own), **prior._asdict(), middle=middle)
+
+    def compare(
+        self,
+        count: int,
+        share: Callable[[Sequence[int]], Sequence[int]] = lambda numbers: numbers,
+        wait: Callable[[], object] = lambda: None,
+    ) -> Iterator[int]:
+        """Conditions each frame on its neighbours, and yields its number.
+
+        With several processes, each takes its `share` of a pass and must `wait` for the others.
+        """
+        wait()
+        self._seen = [number for number in range(count) if self.has_seen(number)]
+        if not self._seen:
+            return
+        index = [self._shelf.fields("alone", n, "from_world", "middle") for n in self._seen]
+        depths = np.array([entry["middle"] for entry in index])
+        self._poses = {
+            n: Pose(e["from_world"])
+            for n, e in zip(self._seen, index, strict=True)
+            if "from_world" in e
+        }
+        self._track(_parents(np.array(self._seen), depths > 0), share, wait)
+        poses = [self._poses[number] for number in self._seen]
+        from_world = np.array([pose.from_world for pose in poses])
+        self._neighbours = Neighbours(from_world, np.array([pose.track for pose in poses]), depths)
+        for number in share(self._seen):
+            if not self._shelf.has("together", number):
+                self._condition(number)
+            yield number
+        wait()
+
+    def finish(self, number: int, frame: Frame) -> steps.Result:
+        """`frame` must be the one that `look` was shown."""
+        own = self._judged(number)
+        found = {other: link(own, self._judged(other)) for other in self._near(number)}
+        links = [a._replace(other=self._together(other)) for other, a in found.items() if a]
+        after = self._together(number)
+        after = after._replace(depth=blend(after, links[:BLENDED]))
+        before, borrowed = self._alone(number), self._shelf.load("together", number)["borrowed"]
+        lone = bool(found) and not links
+        return steps.finish(frame, steps.own_result(frame), before, after, borrowed, lone)
+
+    def _track(self, parents: dict[int, int | None], share: Callable, wait: Callable) -> None:
+        """Gives poses to the frames that have none."""
+        missing = [number for number in parents if number not in self._poses]
+        for number in share(missing):
+            if (parent := parents[number]) is not None and not self._shelf.has("motion", number):
+                pair = (witness_of(self._shelf.load("alone", n)) for n in (parent, number))
+                self._shelf.save("motion", number, motion=measure_motion(*pair))
+        wait()
+        for number in missing:
+            parent, motion = parents[number], None
+            if parent is not None:
+                motion = self._shelf.fields("motion", number).get("motion")
+            last = None if parent is None else self._poses[parent]
+            self._poses[number] = moved_on(last, motion, number)
+
+    def _condition(self, number: int) -> None:
+        own, fields = self._alone(number), self._shelf.load("alone", number)
+        links: list[Link] = [a for n in self._near(number) if (a := link(own, self._alone(n)))]
+        prior = steps.Reading(fields["values"], str(fields["kind"]))
+        after, borrowed = steps.together(own, prior, links)
+        depth = None if after is own else after.depth
+        self._shelf.save("together", number, depth=depth, borrowed=borrowed)
+
+    def _near(self, number: int) -> list[int]:
+        return [self._seen[i] for i in self._neighbours.of(bisect.bisect_left(self._seen, number))]
+
+    def _alone(self, number: int) -> Witness:
+        return self._poses[number].given_to(witness_of(self._shelf.load("alone", number)))
+
+    def _together(self, number: int) -> Witness:
+        own = self._alone(number)
+        return own._replace(depth=self._shelf.load("together", number).get("depth", own.depth))
+
+    def _judged(self, number: int) -> Witness:
+        """Agreement is judged on depths that owe nothing to each other, where there are such."""
+        own = self._alone(number)
+        return own if own.depth.any() else self._together(number)
+
+
+def _parents(numbers: np.ndarray, has_depth: np.ndarray) -> dict[int, int | None]:
+    """The frame that each one's motion is measured from, which must have a depth; parents first."""
+    solid, others = numbers[has_depth], numbers[~has_depth]
+    parents = dict(zip(solid.tolist(), [None, *solid.tolist()], strict=False))
+    nearest = np.searchsorted((solid[1:] + solid[:-1]) / 2, others)
+    for number, i in zip(others.tolist(), nearest, strict=True):
+        parents[number] = int(solid[i]) if solid.size else None
+    return parents

@@ -1,0 +1,48 @@
+"""A sequence that uses only its past, in memory that does not grow."""
+
+from collections import deque
+
+from ardepth.sequence import steps
+from ardepth.sequence.agreement import link
+from ardepth.sequence.blending import blend
+from ardepth.sequence.frames import Frame
+from ardepth.sequence.tracking import Pose, measure_motion, moved_on
+from ardepth.sequence.witness import Witness
+
+LENDERS = 12  # the last frames that had measurements
+
+
+class Online:
+    """Call it on each frame in turn.
+
+    The last result already holds those before it, so blending with it alone averages over them all.
+    """
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._lenders: deque[Witness] = deque(maxlen=LENDERS)
+        self._last: tuple[Witness, Witness] | None = None  # as its agreement is judged; its result
+
+    def __call__(self, frame: Frame) -> steps.Result:
+        out, own, prior = steps.alone(frame)
+        own = own if own.camera.from_world is not None else self._follow(own).given_to(own)
+        links = [found for other in self._lenders if (found := link(own, other))]
+        after, borrowed = steps.together(own, prior, links)
+        judged = own if own.depth.any() else after
+        if self._last and (found := link(judged, self._last[0])):
+            links.append(found._replace(other=self._last[1]))
+            after = after._replace(depth=blend(after, links[-1:]))
+        result = steps.finish(frame, out, own, after, borrowed, bool(self._last) and not links)
+        if after.depth.any():
+            self._last = judged, after
+            self._lenders.extend([judged] if own.points.size else [])
+        self._count += 1
+        return result
+
+    def _follow(self, own: Witness) -> Pose:
+        if self._last is None:
+            return moved_on(None, None, self._count)
+        last = self._last[1]
+        assert last.camera.from_world is not None
+        pose = Pose(last.camera.from_world, last.track)
+        return moved_on(pose, measure_motion(last, own), self._count)
