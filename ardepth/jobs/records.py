@@ -15,7 +15,8 @@ from ardepth.jobs.plan import PIECES, RECORDS, Plan, beside_records
 from ardepth.runtime.atomic import destination
 from ardepth.runtime.provenance import code_fingerprint, fingerprint
 
-CODE = "api sequence default paper response problem numerics captures io clouds jobs/gathered jobs/outputs"
+CODE = "api sequence default paper response problem numerics captures io clouds"
+CODE += " jobs/gathered jobs/outputs"
 
 
 class Record:
