@@ -28,7 +28,7 @@ def test_a_batch_lowers_for_gpu_and_tpu(method):
     function = jax.vmap(lambda *maps: ardepth.complete(*maps, method=method).depth)
     for module in lowered(function, stack, stack, platforms=("cuda", "tpu")).values():
         assert not re.search("callback|lapack|[x<]f64>", module)
-        assert not re.search("optimization_barrier.*tensor<i1>", module)  # of `materialise`
+        assert module.count("optimization_barrier") <= 1  # `infer` has one; `materialise` adds none
         products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", module)
         assert products and all("HIGHEST, HIGHEST" in line for line in products)
         # Floats that are added in the order of their arrival would differ from run to run.

@@ -25,7 +25,14 @@ def gaussian(distance: ArrayLike, sigma: Array | float) -> Array:
 
 
 def matmul(a: Array, b: Array) -> Array:
-    """a @ b in full float32, which is not the default on TPUs and recent GPUs."""
+    """a @ b in full float32, which is not the default on TPUs and recent GPUs.
+
+    A matrix times a vector is a sum of products, which a CPU runs ten times as fast as XLA's dot.
+    """
+    if (a.ndim, b.ndim) == (2, 1):
+        return jnp.sum(a * b[None], axis=1)
+    if (a.ndim, b.ndim) == (1, 2):
+        return jnp.sum(a[:, None] * b, axis=0)
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
@@ -67,7 +74,7 @@ def block_means(image: Array, shape: Shape) -> Array:
             return total + jnp.where(jnp.expand_dims(offset < size, 1 - axis), pixels, 0)
 
         zeros = jnp.zeros_like(image, shape=(shape[0], shape[1] if axis else image.shape[1]))
-        total = lax.fori_loop(0, int(size.max()), add, zeros, unroll=16)
+        total = lax.fori_loop(0, int(size.max()), add, zeros, unroll=8)
         return total / np.expand_dims(np.float32(size), 1 - axis)
 
     return materialise(partial(along, 1), materialise(partial(along, 0), image))

@@ -22,8 +22,6 @@ from ardepth.runtime.cache import traces
 from ardepth.runtime.waiting import waiting
 
 LOADED = 48
-# Together these halve the time to compile for a CPU, and the code is as fast.
-CPU_OPTIONS = {"xla_cpu_parallel_codegen_split_count": 2, "xla_cpu_use_fusion_emitters": False}
 UNOPTIMISED = {"xla_backend_optimization_level": 0}
 COMPILING = "Compiling the solver, or loading it from the cache"
 
@@ -160,19 +158,8 @@ def _program(
     with jax.default_device(device), _setting(_awaited, None), waiting(COMPILING):
         traced = jax.jit(own).trace(*jax.tree.unflatten(structure, leaves))
         lowered = traced.lower()
-    options = CPU_OPTIONS | (UNOPTIMISED if hasty else {}) if device.platform == "cpu" else {}
-    return _Program(_compilers.submit(_compile, lowered, options), traced.out_info)
-
-
-def _compile(lowered: jax.stages.Lowered, options: dict[str, Any]) -> jax.stages.Compiled:
-    """XLA retires options from one release to the next, and refuses those that it does not know."""
-    try:
-        return lowered.compile(options)
-    except jax.errors.JaxRuntimeError as error:
-        known = {name: value for name, value in options.items() if name not in str(error)}
-        if known == options:
-            raise
-        return _compile(lowered, known)
+    options = UNOPTIMISED if hasty and device.platform == "cpu" else {}
+    return _Program(_compilers.submit(lowered.compile, options), traced.out_info)
 
 
 def _wait_for(programs: list[futures.Future]) -> list[Any]:

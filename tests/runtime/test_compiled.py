@@ -4,7 +4,6 @@ import threading
 import jax
 import numpy as np
 
-from ardepth.runtime import compiled
 from ardepth.runtime.compiled import LOADED, bounded_jit, pipeline, rehearsing
 
 
@@ -38,13 +37,13 @@ def two_stages():
 
 
 def test_the_stages_of_a_pipeline_compile_at_once_and_only_once(monkeypatch):
-    both, started, compile_one = threading.Barrier(2, timeout=60), [], compiled._compile
+    both, started, compile_one = threading.Barrier(2, timeout=60), [], jax.stages.Lowered.compile
 
     def meet(lowered, options):
         started.append(both.wait())
         return compile_one(lowered, {})
 
-    monkeypatch.setattr(compiled, "_compile", meet)
+    monkeypatch.setattr(jax.stages.Lowered, "compile", meet)
     method = two_stages()
     assert [method(np.ones(3, np.float32)) for _ in range(2)] == [6, 6] and len(started) == 2
 
@@ -60,8 +59,3 @@ def test_a_rehearsal_solves_nothing_and_leaves_nothing_to_trace():
 def test_a_pipeline_of_constants_can_be_part_of_a_callers_program():
     method = two_stages()
     assert jax.jit(lambda y: y * method(np.ones(3, np.float32)))(2.0) == 12
-
-
-def test_an_option_that_xla_has_retired_is_left_out(monkeypatch):
-    monkeypatch.setitem(compiled.CPU_OPTIONS, "xla_cpu_retired_option", False)
-    assert two_stages()(np.ones(3, np.float32)) == 6
