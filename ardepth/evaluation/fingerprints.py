@@ -1,8 +1,9 @@
 """A fingerprint of what a function computes, so that saved results go stale when it changes.
 
-It follows the function as it is loaded: its instructions, the values bound to it, and every global
-that it names, and so on through those. Comments, docstrings and code that it never reaches do not
-count. An installed library counts by its version.
+The fingerprint covers the function's instructions, the values bound to it, the environment
+variables that it reads and every global that it names. It follows those globals in the same way.
+Comments, docstrings and code that the function never reaches do not count. An installed library
+counts by its version.
 """
 
 import contextlib
@@ -46,7 +47,7 @@ def code_fingerprint(*values: Any) -> str:
 
 
 def stamp(path: Path) -> tuple[str, int, int] | None:
-    """Tells whether a file has changed, without reading it."""
+    """A file's name, size and time, which show a change without reading the file."""
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         return None
     return path.name, path.stat().st_size, path.stat().st_mtime_ns
@@ -95,11 +96,14 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # a variable that has no value yet
             bound.append(cell.cell_contents)
-    text, files, names, imports = _read(function.__code__)
+    text, strings, names, imports = _read(function.__code__)
     scope = function.__globals__
     if library := _library(scope.get("__name__") or "__main__"):
         yield library, text, tuple(bound)  # a decorator's closure holds the function under it
         return
+    files = tuple(string for string in strings if string.endswith(READ_FILES))
+    if "environ" in names or "getenv" in names:
+        yield tuple(map(os.environ.get, strings))
     yield text, files, function.__defaults__, function.__kwdefaults__, vars(function)
     bound += [scope[name] for name in names if name in scope]
     for name in imports:
@@ -110,7 +114,7 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
 
 
 def _named(values: list[Any], names: Collection[str], opened: set[str]) -> Iterator[Any]:
-    """`values`, with a module standing for those of its members that are among `names`."""
+    """`values`, with each module replaced by those of its members that are among `names`."""
     for value in values:
         if not isinstance(value, ModuleType) or _library(value.__name__):
             yield value
@@ -120,14 +124,16 @@ def _named(values: list[Any], names: Collection[str], opened: set[str]) -> Itera
 
 
 @cache
-def _read(code: CodeType) -> tuple[str, tuple, tuple[str, ...], tuple[str, ...]]:
-    """A digest of it, the constants that name files, the names that it uses, and its imports."""
+def _read(code: CodeType) -> tuple[str, tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
+    """The code's digest, the strings that it holds, the names that it uses, and its imports."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "NOP"]
     values = [step.argval for step in steps if not isinstance(step.argval, CodeType)]
     values += [c for c in code.co_consts if type(c) is tuple]  # names of keyword arguments
     texts = [repr(sorted(v, key=repr) if type(v) is frozenset else v) for v in values]
     text = hashlib.sha256(repr(([step.opname for step in steps], texts)).encode()).hexdigest()
-    files = tuple(v for v, t in zip(values, texts, strict=True) if any(s in t for s in READ_FILES))
+    constants = (step.argval for step in steps if step.opcode in dis.hasconst)
+    held = (v for c in constants for v in (c if type(c) is tuple else (c,)))
+    strings = tuple(v for v in held if isinstance(v, str) and v.isprintable())
     names = code.co_names
     imports: tuple[str, ...] = ()
     for i, step in enumerate(steps):
@@ -138,9 +144,9 @@ def _read(code: CodeType) -> tuple[str, tuple, tuple[str, ...], tuple[str, ...]]
             members = members if isinstance(members, tuple) else ()
             imports += (module, *(prefix + member for member in members))
     for inner in (_read(c) for c in code.co_consts if isinstance(c, CodeType)):
-        text, files = text + inner[0], files + inner[1]
+        text, strings = text + inner[0], strings + inner[1]
         names, imports = names + inner[2], imports + inner[3]
-    return text, files, tuple(dict.fromkeys(names)), imports
+    return text, strings, tuple(dict.fromkeys(names)), imports
 
 
 def _members(owner: type | ModuleType) -> tuple:

@@ -1,10 +1,12 @@
 """Each frame's rows, saved as they come, so that a run resumes from them.
 
-A frame's file has a slot for each study, source of priors and pattern. A slot is filled again when
-its key changes: a fingerprint of the code that it runs, its settings and its input files.
+A frame's file has a slot for each study, source of priors and pattern. A slot's key is a
+fingerprint of the code that filled it, its settings and its input files. The slot is filled again
+when that key changes, or a file that the study opened.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ import jax
 from ardepth.evaluation.cases import Case
 from ardepth.evaluation.datasets import Entry
 from ardepth.evaluation.fingerprints import code_fingerprint, stamp
+from ardepth.evaluation.opened import changed_at, noting_opened
 from ardepth.evaluation.rows import Row
 from ardepth.evaluation.scoring import Study
 from ardepth.runtime.atomic import atomic_write
@@ -21,6 +24,8 @@ from ardepth.runtime.provenance import fingerprint
 
 UNREAD = "(frame not read)"  # stands for the models of a frame that could not be loaded
 _OWN = ""  # the source of the priors that a frame's own files hold
+# By the study's fingerprint. A network opens its weights once, and all later rows depend on them.
+_OPENED: dict[str, dict[str, int | None]] = defaultdict(dict)
 
 
 def record_path(out: Path, entry: Entry) -> Path:
@@ -28,7 +33,7 @@ def record_path(out: Path, entry: Entry) -> Path:
 
 
 def update(out: Path, entry: Entry, studies: Sequence[Study], seed: int) -> bool:
-    """Measures the rows that the frame's record lacks. True if there were none."""
+    """Measures the rows that the frame's record lacks. Returns True if it lacked none."""
     record, pending = _read(out, entry), []
     inputs = code_fingerprint(entry.read, seed, jax.default_backend())
     sources = {s.model: (s.identity, [*map(stamp, s.files(entry.name))]) for s in entry.sources}
@@ -36,7 +41,9 @@ def update(out: Path, entry: Entry, studies: Sequence[Study], seed: int) -> bool
     for slot, study, source, pattern in _slots(entry, studies):
         files = [*map(stamp, study.files(entry.name))]
         key = fingerprint(inputs, stamps, sources.get(source), study.settings, files)
-        if record.get(slot, {}).get("key") != key:
+        old = record.get(slot, {})
+        opened = old.get("opened", {})
+        if old.get("key") != key or any(changed_at(name) != opened[name] for name in opened):
             record[slot] = {"key": key, "rows": []}
             pending.append((record[slot], study, source, pattern))
     if not pending:
@@ -51,13 +58,14 @@ def update(out: Path, entry: Entry, studies: Sequence[Study], seed: int) -> bool
     except ValueError as error:
         for saved, study, source, pattern in pending:
             labels = {"model": source or UNREAD, "pattern": pattern, **study.labels}
-            saved.update(key="", rows=[labels | {"error": str(error)}])  # the cause may pass
+            saved.update(key="", rows=[labels | {"error": str(error)}])  # so it is tried again
     else:
         for source, pattern in dict.fromkeys(job[2:] for job in pending):
             for model in [source] if source else own:
                 case = Case(frame, model, pattern, seed)
                 for saved, study, *_ in (job for job in pending if job[2:] == (source, pattern)):
                     row, lasting = _try(study, case)
+                    saved["opened"] = _OPENED[study.settings].copy()
                     saved["rows"].append({**case.labels, **study.labels, **row})
                     saved["key"] = saved["key"] if lasting else ""
     with atomic_write(record_path(out, entry)) as temporary:
@@ -90,19 +98,20 @@ def _slots(entry: Entry, studies: Sequence[Study]) -> Iterator[tuple[str, Study,
 
 
 def _try(study: Study, case: Case) -> tuple[Row, bool]:
-    """The row, and whether to reuse it: a crash, such as for want of memory, is tried again."""
+    """The row, and whether to reuse it. A crash, such as running out of memory, is tried again."""
     row: Row = {"error": ""}
+    # A folder of predictions has files for each frame, and the slot's key covers those.
+    opened = {} if study.files(case.frame.name) else _OPENED[study.settings]
     try:
         case.check()
         row["inputs"] = case.checksum
-        return row | study.measure(case), True
+        with noting_opened(opened):
+            return row | study.measure(case), True
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        refused, cause = (
-            isinstance(error, ValueError),
-            " ".join(str(error).replace("\0", "").split()),
-        )
+        refused = isinstance(error, ValueError)
+        cause = " ".join(str(error).replace("\0", "").split())
         named = ": ".join(filter(None, (type(error).__name__, cause)))
         return row | {"error": (cause if refused and cause else named)[:1000]}, refused
 

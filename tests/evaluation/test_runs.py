@@ -1,8 +1,11 @@
 """The scoring loop and `ardepth evaluate`, with methods that need no compilation."""
 
 import csv
+import functools
 import json
+import os
 import sys
+import time
 import tracemalloc
 from importlib.metadata import version
 from pathlib import Path
@@ -62,6 +65,34 @@ def test_rows_are_reused_only_while_nothing_changed(data, monkeypatch):
     monkeypatch.setattr(scoring, "mae", lambda *maps: 0.0)
     assert scored_frames(data, 1.2) == 3
     assert scored_frames(data, 1.2, seed=1) == 3
+
+
+def test_new_weights_under_a_built_name_or_a_new_variable_renew_every_row(data, monkeypatch):
+    folder = data.parent
+
+    def absrel_and_reused():
+        @functools.cache  # as a network is loaded: on the first frame only
+        def gain():
+            return np.load(folder / f"{os.environ['NET']}_weights.npy")
+
+        def method(inputs):
+            np.save(scratch := folder / f"{time.time_ns()}.npy", inputs.prior.values / 2)
+            depth = gain() * np.load(scratch)
+            scratch.unlink()
+            return depth
+
+        rows = ardepth.evaluate(method, data, output=folder / "out", patterns="grid")
+        reused = json.loads((folder / "out/run.json").read_text())["frames_reused"]
+        return rows["absrel"].round(3).unique().tolist(), reused
+
+    for name, gain in [("a", 1.1), ("b", 1.2)]:
+        np.save(folder / f"{name}_weights.npy", gain)
+    monkeypatch.setenv("NET", "a")
+    assert [absrel_and_reused(), absrel_and_reused()] == [([0.1], 0), ([0.1], 3)]
+    np.save(folder / "a_weights.npy", 1.3)
+    assert absrel_and_reused() == ([0.3], 0)
+    monkeypatch.setenv("NET", "b")
+    assert absrel_and_reused() == ([0.2], 0)
 
 
 def test_a_function_gets_no_truth_and_can_harm_no_other_method():
