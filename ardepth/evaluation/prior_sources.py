@@ -30,8 +30,8 @@ def with_priors(
 ) -> list[Entry]:
     """`entries` with the priors saved under `root`, and those of `models`, kept in `cache`.
 
-    A folder of priors serves the subsets that it has a folder for. A model is a name or a file for
-    `ardepth.priors.load_model`, or "simulated".
+    Saved priors are used for each subset that has a sub-folder among them. A model is a name or a
+    file for `ardepth.priors.load_model`, or "simulated".
     """
     computed = [_computed(model, cache) for model in models]
     folders = {f: _saved(f) for f in sorted(root.glob(f"{PRIORS_FOLDER}/[!.]*/"))} if root else {}
@@ -79,7 +79,9 @@ def _weights(model: str) -> tuple[Path, ...]:
     """The files of a model that has been loaded. A large one keeps its tensors in a second file."""
     if published := MODELS.get(model):
         hub = require("huggingface_hub", "priors")
-        model = hub.try_to_load_from_cache(published.repository, published.file)
+        model = hub.try_to_load_from_cache(
+            published.repository, published.file, revision=published.revision
+        )
     path = Path(model)
     return tuple(
         sorted(f for f in path.parent.iterdir() if f.name.startswith(path.name) and f.is_file())
@@ -96,7 +98,7 @@ def _predict(model: Model, folder: Path, frame: Frame) -> Prior:
         raise FileError(frame.name, "has no photo for the model")
     photo = hashlib.sha256(repr(frame.rgb.shape).encode() + frame.rgb.tobytes()).hexdigest()
     path = folder / f"{photo}.npz"
-    # An entry that is missing or damaged is computed.
+    # A saved prior that is missing or damaged is computed again.
     with contextlib.suppress(FileError), reading(path, "a prior"), path.open("rb") as file:
         arrays = dict(np.load(file))
         return Prior(arrays["values"], arrays["kind"].item())

@@ -1,5 +1,7 @@
 """Small ONNX graphs with the real models' signatures and known outputs."""
 
+import dataclasses
+
 import huggingface_hub
 import numpy as np
 import onnx
@@ -7,7 +9,9 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 
-from ardepth.priors import load_model
+import ardepth
+from ardepth.evaluation.scenes import generate_scene
+from ardepth.priors import MODELS, load_model
 from ardepth.priors.depth_anything import input_shape
 
 RGB = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
@@ -136,6 +140,18 @@ def test_names_go_to_the_hub(tmp_path, monkeypatch):
     assert load_model(tmp_path / "m.onnx")(RGB).kind == "auto"
     with pytest.raises(ValueError, match="Ruicheng/moge-2-vits-normal-onnx: .* not be downloaded"):
         load_model()
+
+
+def test_an_evaluation_finds_a_pinned_download_in_the_hubs_cache(tmp_path, monkeypatch):
+    """A download by revision leaves no `refs/main` in the cache."""
+    repository, file, _, revision = MODELS["depth-anything-v2-small"]
+    weights = tmp_path / f"models--{repository.replace('/', '--')}/snapshots/{revision}/{file}"
+    weights.parent.mkdir(parents=True)
+    depth_anything(weights, [1, 1, 1], 9)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    frame = dataclasses.replace(generate_scene("room", (30, 40)), priors={})
+    rows = ardepth.evaluate(lambda _: frame.depth, frame, models="depth-anything-v2-small")
+    assert rows["absrel"].tolist() == [0] * 3
 
 
 def test_bad_models(tmp_path):
