@@ -1,4 +1,4 @@
-"""What all sources of views share: one size for a view's parts, and one kind for its priors."""
+"""The base class of captures. It gives each view its prior, at the size of the image."""
 
 import abc
 import dataclasses
@@ -23,15 +23,17 @@ from ardepth.runtime.waiting import waiting
 PRIOR_TOLERANCE = 0.02  # in aspect ratio: networks round each side to a multiple of 14 or 32
 TOLERANCE = 0.01
 OFF_CENTRE = 0.2  # of the image's size; a principal point farther out is for another size
-# Frames vote on the prior's direction, each with up to ±1, until one side leads by enough.
-DECISIVE, UNRELATED = 3, 0.1  # in all, and for each frame on average
-SPREAD, MOST_VOTERS = 8, 64  # the first voters lie evenly over the capture, and are not read again
+# Frames vote on whether the priors are depths or disparities, each with up to ±1.
+DECISIVE = 3  # the vote ends when one side leads by this much
+UNRELATED = 0.1  # a lead of less than this for each frame decides nothing
+SPREAD = 8  # the first voters lie evenly over the capture, and their views are kept for later
+MOST_VOTERS = 64
 
 Reader = Callable[[], View]  # may run on any thread, and raises if its frame is bad
 
 
 class Capture(abc.ABC):
-    """Frames whose names are known at once, and whose views are read on demand."""
+    """A source of frames. It lists their names when it is opened, and reads them on demand."""
 
     many = True  # if not, the outputs are files and a bad frame raises
     summary = ""  # a line about the whole, for the user
@@ -43,12 +45,13 @@ class Capture(abc.ABC):
         self.shared: list[Path] = []  # further files that every frame depends on
         self.listed: list[Path] = []  # folders and files of input, used or not
         self.notes: list[str] = []
-        self.errors: list[str] = []  # damage that has cost frames, whose names are not known
+        self.errors: list[str] = []  # damage to the recording, which has cost unknown frames
         self.unmeasured: set[str] = set()  # the frames that only --every-photo keeps
         self.times: dict[str, float] = {}  # in seconds, by frame, where there is a clock
         # From the camera to the world, by frame, where a trajectory gives them; None where it ends.
         self.poses: dict[str, np.ndarray | None] = {}
-        self.before_model: Callable[[View], object] = lambda view: None  # sees it with no prior
+        # Is called with each view just before the network computes its prior.
+        self.before_model: Callable[[View], object] = lambda view: None
         self._model: Model | None = None
         self._predicting = threading.Lock()  # a network uses every core, and much memory
         self._voters: dict[str, View] = {}
@@ -57,7 +60,8 @@ class Capture(abc.ABC):
     def readers(self, names: Sequence[str]) -> Iterator[Reader]:
         """A reader for each of `names`, which are in the frames' order.
 
-        Step through a recording here, and leave the decoding and `add_prior` to the reader.
+        A subclass steps through its recording here. The slow work, which is decoding and
+        `add_prior`, belongs in the readers, as those run in parallel.
         """
 
     def prepare(self) -> None:
@@ -71,14 +75,14 @@ class Capture(abc.ABC):
                 self.kind = self._vote()
 
     def stream(self, names: Sequence[str]) -> Iterator[Reader]:
-        """`readers`, after `prepare`, which has read a few of the views already."""
+        """Like `readers`, but it reuses the views that `prepare` has read."""
         read = {name: self._voters[name] for name in names if name in self._voters}
         self._voters, unread = {}, self.readers([name for name in names if name not in read])
         for name in names:
             yield partial(self._with_kind, read.pop(name)) if name in read else next(unread)
 
     def add_prior(self, view: View, stored: np.ndarray | None, orientation: int = 1) -> View:
-        """`view` with the `stored` prior, or else the model's of the photo set upright."""
+        """`view` with the `stored` prior. Without one, the model is run on the upright photo."""
         sources, shape = self.frames[view.name], view.measurements.shape
         if stored is not None:
             check_aspect(sources, sources.prior, stored.shape, shape, PRIOR_TOLERANCE)
@@ -95,7 +99,7 @@ class Capture(abc.ABC):
             values = np.asarray(prior.values, np.float32)
         if values.shape != shape:
             zeros = sources.keep_zeros or "log" in (prior.kind, self.kind)
-            values = resize_prior(values if zeros else np.where(values == 0, np.nan, values), shape)
+            values = resize_prior(values, shape, blend_zeros=zeros)
         prior = Prior(values, prior.kind)
         return self._with_kind(
             dataclasses.replace(view, prior=prior, keep_zeros=sources.keep_zeros)
@@ -107,7 +111,7 @@ class Capture(abc.ABC):
         return dataclasses.replace(view, prior=Prior(view.prior.values, self.kind))
 
     def _vote(self) -> PriorKind:
-        """One model or folder has one kind, which a single frame's measurements may not show."""
+        """The kind of all priors. Several frames vote, as one frame may not show it clearly."""
         names = [*self.frames]
         step = -(-len(names) // SPREAD)
         rounds = (names[first::step] for first in range(min(step, MOST_VOTERS // SPREAD)))
@@ -129,7 +133,7 @@ class Capture(abc.ABC):
 
 
 def _check_units(sources: Sources, view: View, stored: np.ndarray | None) -> None:
-    """A metric prior is floats in metres, or integers in the same units as the measurements'."""
+    """Raises unless a metric prior and the measurements can be taken to share their unit."""
     integer = stored is not None and stored.dtype.kind != "f"
     if integer and (sources.depth_scale or not view.integer):
         raise FileError(sources.prior, "a metric prior must be floats, in metres")
@@ -141,7 +145,7 @@ def _check_units(sources: Sources, view: View, stored: np.ndarray | None) -> Non
 
 
 def fail(error: Exception) -> View:
-    """The reader of a frame that a recording could not give."""
+    """The reader for a frame that is damaged in its recording."""
     raise error
 
 
@@ -178,7 +182,7 @@ def check_aspect(
 
 
 def fit_camera(sources: Sources, camera: Camera, shape: Shape) -> Camera:
-    """`camera` at the size `shape`, unless it seems to be another image's."""
+    """`camera` scaled to the size `shape`. Raises if it seems to belong to another image."""
     name = sources.calibration or sources.intrinsics or sources.depth
     cx, cy = camera.matrix[:2, 2]
     if camera.shape:

@@ -1,4 +1,4 @@
-"""The photos and cameras of nerfstudio's transforms.json, with its own measurements or others."""
+"""A nerfstudio scene: the photos and cameras that its transforms.json lists."""
 
 import dataclasses
 import os
@@ -23,7 +23,10 @@ def find_transforms(path: Path) -> Path | None:
 
 
 class NerfstudioCapture(FolderCapture):
-    """As --depth, the file's depth maps are used, or else its cloud. As --pose, neither is."""
+    """Given as --depth, the scene's depth maps are the measurements, or else its cloud is.
+
+    Given as --pose, it supplies only the photos and the cameras.
+    """
 
     def find_frames(self) -> None:
         own = find_transforms(Path(self.sources.depth))
@@ -59,8 +62,9 @@ class NerfstudioCapture(FolderCapture):
                 self.unpaired[name] = f"{path}: has no depth_file_path for {photo.name}"
             elif own:
                 files["depth"] = depth or scene.cloud
-                if depth and depth.suffix.lower() == ".png":
-                    files["depth_scale"] = sources.depth_scale or DEPTH_SCALE
+                if depth:
+                    usual = DEPTH_SCALE if depth.suffix.lower() == ".png" else None
+                    files["depth_scale"] = sources.depth_scale or scene.depth_scale or usual
             self.frames[name] = dataclasses.replace(self.frames[name], **files)
             assert camera.from_world is not None
             self.poses[name] = np.linalg.inv(camera.from_world)
@@ -68,7 +72,7 @@ class NerfstudioCapture(FolderCapture):
             self.listed += [file.parent for file in (photo, depth) if file]
 
     def find_poses(self) -> None:
-        """The file has given them."""
+        """`find_frames` has already taken the poses from the file."""
 
     def measure(self, name: str, shape: Shape, found: Camera | None = None) -> View:
         return super().measure(name, shape, self._cameras[name])

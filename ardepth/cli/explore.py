@@ -13,7 +13,7 @@ import numpy as np
 import typer
 
 from ardepth.captures import open_capture, read_views
-from ardepth.captures.sources import FILES, Sources
+from ardepth.captures.sources import FILES, USUAL_SCALES, Sources
 from ardepth.cli.options import INPUT_OPTIONS, input_options
 from ardepth.io.arrays import split_key
 from ardepth.io.calibration import is_typed
@@ -131,12 +131,18 @@ def _load(sources: Sources, truth: Path | None) -> subjects.Subject:
         raise ValueError(f"{sources.depth}: the explorer takes one frame's file")
     [view] = read_views(**vars(sources))
     assert view.prior
+    true = read_map(truth) if truth else None
+    if not sources.depth_scale and (view.integer or (true is not None and true.dtype.kind != "f")):
+        raise ValueError(
+            f"{sources.depth if view.integer else truth}: holds integers, and the explorer shows "
+            f"metres, so give --depth-scale, its units per metre: usually {USUAL_SCALES}"
+        )
     for note in view.notes:
         print(f"warning: {note}", file=sys.stderr)
     subject = subjects.from_arrays(
         view.prior.values,
         view.sparse,
-        read_map(truth) / np.float32(sources.depth_scale or 1) if truth else None,
+        None if true is None else true / np.float32(sources.depth_scale or 1),
         prior_kind=view.prior.kind,
         rgb=view.rgb,
         intrinsics=view.camera.matrix if view.camera else None,

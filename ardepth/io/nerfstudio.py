@@ -18,6 +18,7 @@ from ardepth.runtime.files import Unusable, read_text, reading
 
 TRANSFORMS = "transforms.json"
 DEPTH_SCALE = 1000  # its reader takes every depth file to be in thousandths of the poses' unit
+UNIT = "depth_unit_scale_factor"  # its name for the inverse of that, which ardepth writes down
 _FLIP = np.diag([1.0, -1, -1, 1])
 _PERSPECTIVE = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL")
 _TERMS = ("k1", "k2", "k3", "k4", "p1", "p2")  # in the order of its distortion_params
@@ -33,6 +34,7 @@ class Frame(NamedTuple):
 class Scene(NamedTuple):
     frames: list[Frame]
     cloud: Path | None  # in the cameras' world
+    depth_scale: float | None  # of the depth files, if the file states it
 
 
 def is_transforms(source: str | Path | None) -> bool:
@@ -60,7 +62,10 @@ def read_transforms(path: str | Path) -> Scene:
                 raise Unusable(f"frame {number} has no {error.args[0]}") from None
             except Unusable as error:
                 raise Unusable(f"frame {number}: {error}") from None
-        return Scene(frames, file(shared.get("ply_file_path")))
+        unit = shared.get(UNIT)
+        if unit is not None and not (isinstance(unit, int | float) and 0 < unit < np.inf):
+            raise Unusable(f"its {UNIT} must be a positive number, not {unit!r}")
+        return Scene(frames, file(shared.get("ply_file_path")), unit and 1 / unit)
 
 
 def _camera(fields: dict[str, Any]) -> Camera:
@@ -80,7 +85,7 @@ def _camera(fields: dict[str, Any]) -> Camera:
 
 
 def camera_fields(camera: Camera) -> dict[str, Any]:
-    """A posed camera as the fields of a frame."""
+    """The fields of a frame in transforms.json, for a camera with a pose."""
     assert camera.shape and camera.from_world is not None
     lens = camera.lens or OpenCVLens((0, 0, 0, 0))
     if camera.spherical or not isinstance(lens, OpenCVLens) or any(lens.coefficients[5:]):

@@ -168,7 +168,8 @@ class Outputs:
         models = {frame.pop("camera_model") for frame in frames}
         if len(models) > 1:
             raise FileError(path, "cannot hold both fisheye cameras and others")
-        shared = {"camera_model": min(models, default="")}
+        shared: dict[str, Any] = {"camera_model": min(models, default="")}
+        shared[nerfstudio.UNIT] = 1 / nerfstudio.DEPTH_SCALE
         if isinstance(capture, NerfstudioCapture) and capture.cloud:
             shared["ply_file_path"] = self._relative(capture.cloud)
         if frames:

@@ -62,9 +62,9 @@ def test_the_model_sees_a_portrait_photo_upright(exif):
     np.testing.assert_array_equal(view.prior.values, view.rgb[..., 0])
 
 
-def test_zeros_of_a_prior_are_holes_unless_kept():
+def test_a_resized_prior_keeps_its_zeros_and_blends_them_only_if_told():
     write_map("prior.npy", np.tile(np.arange(40) >= 20, (30, 1)))
-    assert set(np.nan_to_num(load(rgb="rgb.png").prior.values, nan=-1).ravel()) == {-1, 1}
+    assert set(load(rgb="rgb.png").prior.values.ravel()) == {0, 1}
     assert set(load(rgb="rgb.png", keep_zeros=True).prior.values.ravel()) == {0, 0.25, 0.75, 1}
     assert load(keep_zeros=True).arguments()["keep_zeros"] is True
 

@@ -153,7 +153,8 @@ def test_a_bag_becomes_a_nerfstudio_scene_also_when_it_resumes():
     for skipped in ([False, False], [True, False]):
         outcomes = ardepth.complete_files(depth="drive", output="out", format="nerfstudio")
         assert [outcome.skipped for outcome in outcomes] == skipped
-        for time, view in zip(TIMES, read_views(depth="out", depth_scale=1000), strict=True):
+        for time, view in zip(TIMES, read_views(depth="out"), strict=True):
+            assert np.abs(view.sparse / rig.depth(time, rig.BENT) - 1).mean() < 0.004
             np.testing.assert_array_equal(view.rgb, rig.photo(time, rig.BENT))
             np.testing.assert_allclose(view.camera.lens.coefficients, rig.BENT)
             np.testing.assert_allclose(view.camera.matrix, rig.K)

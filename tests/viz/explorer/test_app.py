@@ -274,6 +274,8 @@ def test_the_command_takes_the_inputs_of_complete(arrays, tmp_path, monkeypatch)
 
     with pytest.raises(ValueError, match="would overwrite the input"):
         invoke(*files, "--save=depth.png")
+    with pytest.raises(ValueError, match="depth.png: holds integers.*--depth-scale"):
+        invoke(*files[:2], "--display=browser")
     monkeypatch.chdir("/")
     invoke(*shlex.split(printed.partition("ardepth explore")[2]), "--display=browser")
     assert opened[1].outcome.scores.absrel == opened[0].outcome.scores.absrel
