@@ -1,4 +1,4 @@
-"""The paper's claims, each decided by the intervals of paired ratios on the rows that were run."""
+"""Tests the paper's claims on a run's rows, by the intervals of paired ratios."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ NEGLIGIBLE = 0.01  # the largest relative change that "hardly matters"
 COVERAGE = 0.9  # the share of the entries that a trained method must have predictions for
 HOLDS, FAILS, INCONCLUSIVE, NOT_TESTED = "holds", "fails", "inconclusive", "not tested"
 NOISY = "The true normals are too noisy to judge by"
-# One part of a claim: from a confidence level to ratios with their intervals, by name.
+# One part of a claim. Given a confidence level, it returns named ratios with their intervals.
 Part = Callable[[float], pd.DataFrame]
 
 
@@ -91,7 +91,10 @@ def _part(
 
 
 def _decide(parts: Sequence[Part], least: float = 0, most: float = 1) -> tuple[str, pd.DataFrame]:
-    """Whether every ratio lies between the bounds. Each gains the columns `shown` and `refuted`."""
+    """The verdict on whether every ratio lies between the bounds, and the table of the ratios.
+
+    The table's columns `shown` and `refuted` say which ratios support and contradict that.
+    """
     table = pd.concat([part(LEVEL) for part in parts])
     wide = pd.concat([part(1 - (1 - LEVEL) / max(len(table), 1)) for part in parts])
     table["shown"] = (table["low"] > least) & (table["high"] < most)

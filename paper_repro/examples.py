@@ -31,7 +31,7 @@ def save_examples(
 ) -> None:
     """Writes `examples/<name>.npz` for each of NAMES that has a case.
 
-    `frames` names a figure's frame. The rule then only chooses among that frame's priors.
+    `frames` may name the frame for a figure. The case is then chosen among that frame's priors.
     """
     errors = results.linearity.set_index([*ENTRY, "coordinate"])["mae"].unstack()
     gain = errors.drop(columns="adaptive").min(axis=1) / errors["adaptive"]

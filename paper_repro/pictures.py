@@ -52,7 +52,7 @@ def linearity_panels(example: Example) -> Figure:
 
 
 def paired_maps(example: Example) -> Figure:
-    """Depth, error and shaded normals for each method, beside the truth and the anchors."""
+    """Depth, error and shaded normals for each method, beside the truth and the measurements."""
     truth, depths, intrinsics = example["truth"], example["depths"], example["intrinsics"]
     count, shape = len(depths) + 1, truth.shape[0] / truth.shape[1]
     strips = shape < 0.5  # such as KITTI's, which get a row for each method and not a column

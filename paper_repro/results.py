@@ -60,7 +60,10 @@ def with_interval(value: float, low: float, high: float, digits: int) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """`scores`, `sweep` and `linearity` hold the main prior's rows, or all if there is none."""
+    """A run's tables.
+
+    If there is a main prior, `scores`, `sweep` and `linearity` hold only its rows.
+    """
 
     folder: Path
     run: dict[str, Any]
@@ -96,7 +99,7 @@ class Results:
 
     @cached_property
     def external(self) -> list[str]:
-        """Users' methods, and those that joined by file."""
+        """The user's own methods, and those that were scored from saved predictions."""
         return [name for name in self.scores["method"].unique() if name not in METHODS]
 
     @property
@@ -113,7 +116,7 @@ class Results:
         return [*FIXED, "fixed_disparity", "response", *self.complete]
 
     def _present(self, *methods: str) -> list[str]:
-        """An older folder lacks some."""
+        """Those of `methods` that have rows. A folder from an earlier version lacks some."""
         return [method for method in methods if method in set(self.scores["method"].unique())]
 
     @cached_property

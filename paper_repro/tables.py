@@ -47,7 +47,7 @@ def _decimals(value: float, digits: int) -> str:
 
 
 def _rivals(summary: pd.DataFrame, metric: str) -> list[str]:
-    """The cells of rows of `summarise` that compete with each other."""
+    """One cell for each row of `summary`. The best of those that failed least is bold."""
     fair = summary["failures"] == summary["failures"].min()
     best = number(summary["p50"][fair].min(), metric)
     cells = []

@@ -1,4 +1,7 @@
-"""Sources of views. A new kind is a subclass of `Capture`, and a line in `open_capture`."""
+"""A capture is a source of frames, such as a folder or a bag. It reads each frame as a `View`.
+
+A new kind of source needs a subclass of `Capture`, and a line in `open_capture`.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

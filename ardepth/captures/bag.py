@@ -27,7 +27,7 @@ SAME_CAMERA = 0.5  # pixels by which the intrinsics of aligned depth may differ 
 
 
 class BagCapture(FolderCapture):
-    """Opening it reads through the bag once, and keeps only times and transforms."""
+    """The frames of a ROS bag. Opening it reads the bag once, for the times and the transforms."""
 
     def find_frames(self) -> None:
         sources, self.path = self.sources, Path(self.sources.depth)
@@ -75,7 +75,7 @@ class BagCapture(FolderCapture):
         return info and messages.read_camera(info, rectified or lens == "rectified", lens)
 
     def _read_realsense(self, bag: Bag) -> tuple[float, float | None]:
-        """Adds the SDK's transforms. Returns its depth scale, and the time of a frame."""
+        """Adds the SDK's transforms to the tree. Returns its depth scale and its frame period."""
         scale, period = float(MILLIMETRES), None
         for name in bag.topics("Transform"):  # each leads from a reference stream to its own
             stream, _, reference = name.partition("/tf/")
@@ -92,7 +92,7 @@ class BagCapture(FolderCapture):
         return scale, period
 
     def _index(self, bag: Bag) -> list[dict[int, Key]]:
-        """The photos' and the measurements' keys by their times, in nanoseconds. Fills the tree."""
+        """Where each photo and each measurement is, by its time in ns. It also fills the tree."""
         keys: dict[str, dict[int, Key]] = {self._photo.name: {}, self._depth.name: {}}
         tf = [t for t in bag.topics("TFMessage", "tfMessage") if t.endswith(("/tf", "/tf_static"))]
 
@@ -115,7 +115,7 @@ class BagCapture(FolderCapture):
         return [dict(sorted(keys[topic.name].items())) for topic in (self._photo, self._depth)]
 
     def _check_geometry(self) -> None:
-        """Settles whether the measurements are `_aligned` with the photo, or can be registered."""
+        """Sets `_aligned`. Raises if unaligned measurements cannot be projected into the photo."""
         sources, photo, depth, sensor = self.sources, self._photo, self._depth, self._sensor
         moved = bool(sources.extrinsics or sources.depth_intrinsics) or photo.frame != depth.frame
         if sensor and self._camera and self._camera.shape and sensor.shape:
@@ -194,7 +194,7 @@ class BagCapture(FolderCapture):
                 )
                 camera = dataclasses.replace(camera, from_world=self._tree.between(*frames))
         view = self.locate(name, stored, shape, camera)
-        if view.camera and not self.poses and not sources.pose:  # a sensor's frame is no world
+        if view.camera and not self.poses and not sources.pose:  # the bag has no poses
             view = dataclasses.replace(
                 view, camera=dataclasses.replace(view.camera, from_world=None)
             )

@@ -13,7 +13,10 @@ from ardepth.runtime.files import Unusable
 
 
 def read_camera(sources: Sources, shape: Shape, found: Camera | None = None) -> Camera | None:
-    """At the size `shape`, posed in the measurements' frame. Options replace what was `found`."""
+    """The photo's camera for an image of size `shape`, with its pose relative to the depth sensor.
+
+    `found` is the camera that the recording gives, and the options override it.
+    """
     if sources.calibration:
         camera = calibration.read_kitti_calibration(sources.calibration, sources.camera)
         return fit_camera(sources, calibration.crop_kitti(camera, shape), shape)
@@ -34,7 +37,7 @@ def read_camera(sources: Sources, shape: Shape, found: Camera | None = None) -> 
 
 
 def place(sources: Sources, camera: Camera, pose: np.ndarray | None) -> Camera:
-    """`camera` at `pose`, which leads from it (or from KITTI's camera 0) to the world."""
+    """`camera` placed in the world. `pose` is its own or, with --calibration, camera 0's."""
     from_world = None if pose is None else np.linalg.inv(pose)
     if sources.calibration and from_world is not None:
         beside = calibration.read_kitti_calibration(sources.calibration, sources.camera, False)

@@ -14,11 +14,11 @@ from ardepth.problem.measurements import Measurements
 from ardepth.problem.view import View
 from ardepth.runtime.files import FileError
 
-ENOUGH = 20  # an image left with fewer points takes shorter tracks too
+ENOUGH = 20  # an image that --min-views leaves with fewer points also gets shorter tracks
 
 
 class ColmapCapture(FolderCapture):
-    """Each image is measured by the reliable points that it observes, in the model's units."""
+    """An image's measurements are the reliable 3-D points that it sees, in the model's units."""
 
     def find_frames(self) -> None:
         refused = *CAMERA_FILES, "confidence", "depth_scale", "distortion"

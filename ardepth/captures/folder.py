@@ -26,7 +26,7 @@ from ardepth.problem.camera import Camera, Shape
 from ardepth.problem.view import View
 from ardepth.runtime.files import FileError
 
-# Each frame has its own of these, whereas one camera file may serve all.
+# Each frame needs its own file for these options, whereas one camera file may serve all frames.
 OWN = {
     "depth": SUFFIXES,
     "rgb": (*PHOTO_SUFFIXES, *ARRAY_SUFFIXES),
@@ -34,17 +34,17 @@ OWN = {
     "confidence": MAP_SUFFIXES,
 }
 NO_PHOTO = "give a prior with --prior, or a photo with --rgb to predict one"
-SHOWN = 20  # names in a note
+SHOWN = 20  # the most names that a note lists
 Measure = Callable[[str, Shape], View]
 
 
 class FolderCapture(Capture):
-    """One frame; or many, from a folder of measurements or from one scan and a folder of photos."""
+    """One frame's files, a folder of measurements, or one scan with a folder of photos."""
 
     def __init__(self, sources: Sources) -> None:
         super().__init__(sources)
         self.numberings: list[Numbering] = []  # orders that a trajectory's lines may follow
-        self.unpaired: dict[str, str] = {}  # why, by frame
+        self.unpaired: dict[str, str] = {}  # the cause, for each frame that lacks a file
         self._one_scan, self._scanning = cache(read_scan), threading.Lock()
         self.find_frames()
         self.find_poses()
@@ -83,11 +83,11 @@ class FolderCapture(Capture):
             self.notes.append(f"{count} have no pose, and so get no cloud: {_some(lost)}")
 
     def times_for(self, clock: np.ndarray | None) -> dict[str, float]:
-        """The frames' times, if they are to be compared with a trajectory's `clock`."""
+        """The frames' times to look up in a trajectory whose times are `clock`."""
         return self.times
 
     def list_names(self, field: str) -> list[str]:
-        """The names of the frames that this field's files stand for."""
+        """A frame's name for each file that this field of `Sources` names."""
         [listing] = self._list(field, []).values()
         names = [*dict.fromkeys(file.stem for file in listing.files)]
         self.numberings.append((len(names), {name: i for i, name in enumerate(names)}))
@@ -96,7 +96,10 @@ class FolderCapture(Capture):
     def pair(
         self, names: list[str], fields: Sequence[str], unused: str, timed: bool = True
     ) -> None:
-        """Finds each frame's files for these fields. A name may start with sub-folders."""
+        """Fills `frames` with each frame's files for these fields of `Sources`.
+
+        A name may start with sub-folders. `unused` says, for a note, why a file has no frame.
+        """
         own: dict[str, dict[str, Any]] = {name: {} for name in names}
         pictures = "rgb" if self.sources.rgb else "prior"
         photos: dict[str, str] = {}  # a prior or a pose may be named after the photo
@@ -174,7 +177,7 @@ class FolderCapture(Capture):
         return (partial(self.read, name) for name in names)
 
     def read(self, name: str, photo: Photo | None = None, measure: Measure | None = None) -> View:
-        """A frame's view. A subclass may bring the `photo`, and its own way to `measure`."""
+        """A frame's view. A subclass may pass the `photo`, and a replacement for `self.measure`."""
         if name in self.unpaired:
             raise ValueError(self.unpaired[name])
         sources = self.frames[name]
@@ -204,7 +207,7 @@ class FolderCapture(Capture):
         )
 
     def locate(self, name: str, stored: Stored, shape: Shape, camera: Camera | None) -> View:
-        """The view of `stored`, with its pose. A scan with no extrinsics is in the world."""
+        """The view of `stored`, with its pose. Without extrinsics, a scan is in the world."""
         sources = self.frames[name]
         if camera is None or not (sources.pose or self.poses):
             return make_view(name, stored, sources, shape, camera)

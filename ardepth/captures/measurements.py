@@ -26,7 +26,7 @@ from ardepth.runtime.files import FileError, Unusable
 
 SUFFIXES = (*MAP_SUFFIXES, *SCAN_SUFFIXES, *TABLE_SUFFIXES)
 MOST_OUTSIDE = 0.1  # the share of a point list that may miss the image
-CORNER = 0.1  # of each side; a point list that stays within it is not in this image's pixels
+CORNER = 0.1  # of each side; a point list that stays in so small a corner is not in pixels
 
 
 class Stored(NamedTuple):
@@ -34,12 +34,12 @@ class Stored(NamedTuple):
 
     values: np.ndarray
     layout: Layout
-    camera: Camera | None = None  # the photo's, where the measurements reveal it
-    sensor: Camera | None = None  # of a map that is not aligned with the photo
+    camera: Camera | None = None  # the photo's camera, if an organised cloud implies it
+    sensor: Camera | None = None  # the depth camera, if its map is not aligned with the photo
 
 
 def read_stored(sources: Sources, shape: Shape, posed: bool, aligned: bool) -> Stored:
-    """The file `sources.depth`. If `aligned`, a depth camera's organised cloud is its map."""
+    """Reads the file `sources.depth`. `aligned` is as for `stored_cloud`."""
     path = split_key(sources.depth)[0]
     if path.suffix.lower() == ".pcd":
         return stored_cloud(read_pcd(path), aligned and sources.depth_layout != "scan")
@@ -50,7 +50,10 @@ def read_stored(sources: Sources, shape: Shape, posed: bool, aligned: bool) -> S
 
 
 def stored_cloud(cloud: Cloud, aligned: bool) -> Stored:
-    """A scan; or, if it may be `aligned` with the photo and is a camera's pixels, a map."""
+    """A cloud as a scan, or as a depth map if its points are a pinhole camera's pixels.
+
+    It becomes a map only if `aligned` says that this camera may be the photo's.
+    """
     if aligned and min(cloud.points.shape[:2]) > 1 and (camera := fit_pinhole(cloud.points)):
         return Stored(cloud.points[..., 2], "map", camera)
     return Stored(cloud.points.reshape(-1, 3), "scan")
@@ -59,7 +62,7 @@ def stored_cloud(cloud: Cloud, aligned: bool) -> Stored:
 def make_view(
     name: str, stored: Stored, sources: Sources, shape: Shape, camera: Camera | None
 ) -> View:
-    """The view of an image of size `shape`, as yet without a prior."""
+    """A view with these measurements on an image of size `shape`. It has no prior yet."""
     path, (values, layout, _, sensor) = split_key(sources.depth)[0], stored
     notes: tuple[str, ...] = ()
     if sources.depth_intrinsics:
@@ -121,7 +124,7 @@ def _read(path: Path, sources: Sources, shape: Shape, posed: bool) -> tuple[np.n
 
 
 def _layouts(values: np.ndarray, titles: Titles, shape: Shape, posed: bool) -> list[Layout]:
-    """What an array or a table could be."""
+    """The layouts that an array or a table could have. Several mean that it is ambiguous."""
     if titles == "points" or titles == "scan":
         return [titles]
     rows, columns = values.shape
@@ -137,7 +140,7 @@ def _layouts(values: np.ndarray, titles: Titles, shape: Shape, posed: bool) -> l
         could = {"map": zones, "points": pixels and (whole or titles == "none"), "scan": True}
     elif columns == 3:  # whole numbers beside fractions are pixels beside depths
         could = {"map": zones and not (whole and (depth % 1).any()), "points": True}
-        could["scan"] = titles == "xyz" and not (whole or spread)  # whose pose was forgotten
+        could["scan"] = titles == "xyz" and not (whole or spread)  # a scan with no --pose
     else:
         could = {"map": True, "points": small and not zones}
     return [layout for layout in get_args(Layout) if could.get(layout)]
@@ -169,11 +172,11 @@ def _measured(values: np.ndarray, sources: Sources) -> tuple[np.ndarray, np.ndar
 def _from_second_camera(
     values: np.ndarray, sensor: Camera, sources: Sources, shape: Shape, camera: Camera | None
 ) -> Measurements:
-    """A depth camera's pixels are a scan in its own frame."""
+    """Turns a depth camera's map into 3-D points, and projects those into the photo."""
     if camera is None or camera.from_world is None:
         raise Unusable(
-            "to register it, give the photo's --intrinsics, and --extrinsics from the depth "
-            "camera to the photo's"
+            "to project it into the photo, give the photo's --intrinsics, and the --extrinsics "
+            "from the depth camera to the photo's"
         )
     if values.dtype.kind != "f" and not sources.depth_scale:
         raise Unusable(f"registering integers needs --depth-scale: usually {USUAL_SCALES}")
@@ -219,6 +222,6 @@ def _from_scan(
     if not found.depth.size:
         raise Unusable(f"none of its {len(points)} points lands in the image: check the pose")
     nearest = found.depth_map()
-    if not sources.calibration:  # one sweep from beside the camera sees what the camera sees
+    if not sources.calibration:  # KITTI's single sweep is kept whole
         nearest[hidden_points(nearest)] = 0
     return found.listed(found.depth == nearest[found.pixels()])

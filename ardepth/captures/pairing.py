@@ -48,10 +48,11 @@ class Listing:
     def match(
         self, names: dict[str, str], photos: Mapping[str, str], max_gap: float | None, timed: bool
     ) -> tuple[dict[str, str], float | None]:
-        """The stem to `take` for each frame: its own, its photo's or the nearest in time.
+        """For each frame, the stem of the file to `take`.
 
-        Whichever finds the most files wins. If that is time, frames with no file are left out, and
-        the gap that was allowed is given too.
+        Files are matched by the frame's name, by its photo's name or by time, whichever finds the
+        most. If that is time, frames with no file are left out, and the second result is the
+        largest gap that was allowed. Otherwise it is None.
         """
 
         def found(stems: dict[str, str]) -> int:

@@ -1,4 +1,4 @@
-"""Where views come from, and how to read them."""
+"""The options that name the input files, and say how to read them."""
 
 import dataclasses
 import math
@@ -92,7 +92,7 @@ class Sources:
             )
 
     def check_files(self) -> None:
-        """Raises unless the camera's options suffice where there is no recording to add to them."""
+        """Raises if a camera option lacks --intrinsics, which plain files cannot supply."""
         if (self.pose or self.extrinsics) and not (self.intrinsics or self.calibration):
             raise ValueError("a pose needs --intrinsics as well")
         if self.distortion and not self.intrinsics:
@@ -105,7 +105,7 @@ class Sources:
                 raise ValueError(f"--{field.replace('_', '-')} does not apply to {source}")
 
     def files(self) -> list[Path]:
-        """Every file that these name."""
+        """Every file that these options name."""
         given = [name for field in FILES if (name := getattr(self, field)) and not is_typed(name)]
         files = [split_key(name)[0] for name in given]
         if isinstance(self.model, str | Path):

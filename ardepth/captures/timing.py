@@ -1,4 +1,4 @@
-"""Sensors on their own clocks: times from names, pairs by time, and a pose for each frame."""
+"""Reads times from files' names, pairs two sensors by time, and finds each frame's pose."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,14 +9,13 @@ import numpy as np
 from ardepth.io.trajectories import Trajectory
 from ardepth.runtime.files import FileError
 
-# Seconds. By default a pair is at most half a frame of the faster sensor apart, within these.
+# The default --max-gap is half the faster sensor's frame period, kept within these seconds.
 LEAST_GAP, MOST_GAP = 0.02, 0.05
 _PER_SECOND = {10: 1, 13: 10**3, 16: 10**6, 19: 10**9}  # by the digits of a Unix time
 
 Times = Sequence[float] | np.ndarray
-Numbering = tuple[
-    int, Mapping[str, int]
-]  # how many files or frames there are, and each one's place
+# An order that a trajectory's lines may follow: its length, and each frame's place in it.
+Numbering = tuple[int, Mapping[str, int]]
 
 
 def time_of(name: str) -> float | None:
@@ -42,7 +41,10 @@ def number_of(name: str) -> int | None:
 
 
 def pair_times(first: Times, second: Times, max_gap: float | None) -> tuple[dict[int, int], float]:
-    """Indices of `second` by those of `first`, closest pairs first and each used once; the gap."""
+    """Pairs two lists of times, closest pairs first, and uses each time at most once.
+
+    It returns a map from indices of `first` to indices of `second`, and the largest gap allowed.
+    """
     a, b = np.asarray(first, float), np.asarray(second, float)
     if max_gap is None:
         steps = [np.median(np.diff(np.sort(times))) for times in (a, b) if len(times) > 1]
@@ -60,7 +62,7 @@ def pair_times(first: Times, second: Times, max_gap: float | None) -> tuple[dict
 
 
 def never_meet(name: str, times: Times, other: str, other_times: Times) -> str:
-    """Why two sensors have no moment in common."""
+    """The message for two sensors that could not be paired by time."""
     (a, b), (c, d) = ((min(each), max(each)) for each in (times, other_times))
     spans = f"{name} run from {a:.3f} to {b:.3f} s, and {other} from {c:.3f} to {d:.3f} s"
     if max(a, c) - min(b, d) > 1:
@@ -75,7 +77,7 @@ def assign_poses(
     times: Mapping[str, float],
     numberings: Sequence[Numbering],
 ) -> dict[str, np.ndarray | None]:
-    """Each frame's pose: at its time if both have clocks, else by its place in a numbering."""
+    """Each frame's pose: by time if frames and poses have times, else by number or order."""
     clock, count = trajectory.times, len(trajectory.poses)
     if clock is not None and not (clock % 1).any() and clock[-1] < 10**9:  # frame numbers
         numbers = [number_of(name) for name in names]

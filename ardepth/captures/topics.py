@@ -17,12 +17,12 @@ class Topic(NamedTuple):
 
     name: str
     kind: Kind
-    frame: str  # of its coordinates
-    first: Any  # message
+    frame: str  # its coordinate frame
+    first: Any  # its first message
 
     @property
     def base(self) -> str:
-        """The name of its uncompressed twin."""
+        """Its name without the ending that marks a compressed topic."""
         return re.sub("/compressed(Depth)?$", "", self.name)
 
     @property
@@ -43,9 +43,9 @@ def list_topics(bag: Bag) -> list[Topic]:
 
 
 def choose_topics(topics: list[Topic], rgb: str | None, depth: str | None) -> tuple[Topic, Topic]:
-    """The photo's and the measurements', where they are named or there is one sensible choice.
+    """The photo's topic and the measurements'. Raises if an unnamed one has several candidates.
 
-    A cloud with colours is its own photo if there is no other.
+    If the bag has no photos, the colours of an organised cloud serve as one.
     """
     photos = [topic for topic in topics if topic.kind in ("colour", "grey")]
     measured = [topic for topic in topics if topic.kind in ("depth", "cloud")]
@@ -74,7 +74,7 @@ def choose_topics(topics: list[Topic], rgb: str | None, depth: str | None) -> tu
 
 
 def find_info(bag: Bag, topic: Topic) -> Any:
-    """The CameraInfo beside `topic`; else one for its frame; else None."""
+    """The CameraInfo beside `topic`, or else the only one in its coordinate frame, or None."""
     names = bag.topics("CameraInfo")
     beside = topic.frame + "/info" if bag.realsense else topic.base.rpartition("/")[0]
     for name in (f"{topic.base}/camera_info", f"{beside}/camera_info"):
@@ -103,7 +103,7 @@ def _prefer(topics: list[Topic], test: Callable[[Topic], bool], unless: str = ""
 
 
 def _without_twins(topics: list[Topic]) -> list[Topic]:
-    """Of a stream that was recorded both raw and compressed, the raw one, whose name is first."""
+    """Drops the compressed copy of a stream that was also recorded raw. Raw names sort first."""
     return [*{topic.base: topic for topic in topics[::-1]}.values()][::-1]
 
 

@@ -15,7 +15,7 @@ from ardepth.runtime.files import FileError
 
 
 class VideoCapture(FolderCapture):
-    """Its frames are decoded in order, on the thread that steps through the readers."""
+    """A video's frames. They are decoded in order, on the thread that iterates `readers`."""
 
     def find_frames(self) -> None:
         sources = self.sources
@@ -46,7 +46,7 @@ class VideoCapture(FolderCapture):
         self.times = self.times or {name: video.times[self._numbers[name]] for name in self.frames}
 
     def times_for(self, clock: np.ndarray | None) -> dict[str, float]:
-        """A video's own clock starts at 0, so a trajectory with a line a frame goes by order."""
+        """None are given if there is a pose for each frame and the names hold no times."""
         by_order = clock is not None and any(total == len(clock) for total, _ in self.numberings)
         return {} if by_order and not self._named_times else self.times
 
@@ -59,7 +59,7 @@ class VideoCapture(FolderCapture):
                 yield partial(self.read, name, photo)
 
     def _add_unmeasured(self, timed: bool) -> None:
-        """Names the other frames like the measured ones: by time, or else by number."""
+        """Adds the frames without measurements, named like the others: by time or by number."""
         times, (name, number) = self._video.times, next(iter(self._numbers.items()), ("", 0))
         start = sum(times_of([name])) - times[number]  # of the video, on the names' clock
         for number in set(range(len(times))) - set(self._numbers.values()):

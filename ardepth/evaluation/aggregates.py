@@ -1,4 +1,4 @@
-"""Per-image rows to the paper's aggregates. Failures are counted beside every score."""
+"""Summarises the rows of scores as the paper does, and counts failures beside every score."""
 
 from collections.abc import Sequence
 
@@ -32,13 +32,13 @@ def summarise(rows: pd.DataFrame, metric: str, by: Sequence[str] = ("method",)) 
 
 
 def inapplicable(rows: pd.DataFrame, metric: str) -> set[str]:
-    """The subsets where `metric` has no value even on a success, as for MAE without a unit."""
+    """The subsets to which `metric` does not apply, as MAE does not to depth without a unit."""
     valued = rows.reindex(columns=[metric])[metric].notna()
     return set(rows["subset"][rows["error"] == ""]) - set(rows["subset"][valued])
 
 
 def padded(rows: pd.DataFrame) -> pd.DataFrame:
-    """`rows`, and a failure wherever a method lacks a case that another method has."""
+    """`rows`, plus a failed row wherever a method was not run on a case that another one was."""
     keys = [*ENTRY, "method"]
     rows = rows.astype(dict.fromkeys([*keys, "error"], object))
     full = rows[ENTRY].drop_duplicates().merge(rows[["method"]].drop_duplicates(), "cross")

@@ -1,4 +1,4 @@
-"""Training-free baselines: a prior and (H, W) measurements in, depth out.
+"""Training-free baselines. Each takes a prior and (H, W) measurements, and returns depth.
 
 The depth is 0 where the prior has no prediction, and where the baseline gives none.
 """
@@ -47,10 +47,11 @@ def global_affine(prior: Prior, sparse: np.ndarray, lam: int) -> np.ndarray:
 
 
 def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
-    """PriorDA's first stage: a line in disparity through each pixel's nearest anchors.
+    """PriorDA's first stage: a line in disparity through each pixel's nearest measurements.
 
-    Anchors weigh 1/distance² and are kept. Where they share one prior value the result is their
-    mean, in place of the original's random jitter. A disparity that is not positive gives no depth.
+    They are weighted by 1/distance², and measured pixels are returned exactly. Where the nearest
+    ones share one prior value, the result is their mean; the original adds random jitter there.
+    A disparity that is not positive gives no depth.
     """
     prior, anchors, depths = anchored(prior, sparse)
     disparity = prior.as_disparity().ravel()
@@ -58,7 +59,7 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
     depth = np.zeros(sparse.size, np.float32)
     wanted = prior.predicted()
     wanted.flat[anchors] = False
-    # On a grid many anchors are equally far. The size of the leaves decides those ties.
+    # On a grid many measurements are equally far. The size of the leaves decides those ties.
     tree = KDTree(np.transpose(np.unravel_index(anchors, sparse.shape)), leafsize=16)
     ranks = range(1, min(count, anchors.size) + 1)
     for pixels in np.array_split(np.flatnonzero(wanted), sparse.size // 2**18 + 1):
@@ -86,9 +87,9 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
 def lwlr(prior: Prior, sparse: np.ndarray, *, bandwidth: float | None = None) -> np.ndarray:
     """Locally weighted linear regression: a scale and a shift at each node of a grid, interpolated.
 
-    Anchors weigh a Gaussian whose σ is `bandwidth` × the longer side, and the shift has a unit
-    ridge. A node at which every weight underflows keeps the global fit. As in FrozenRecon, there is
-    a node every 32 px, and σ is 25 px on a strip such as KITTI's and 50 px at 480×640.
+    Measurements are weighted by a Gaussian whose σ is `bandwidth` × the longer side. The shift has
+    a ridge penalty of weight 1. A node at which every weight underflows keeps the global fit. As in
+    FrozenRecon, there is a node every 32 px, and σ is 25 px on KITTI and 50 px at 480×640.
     """
     prior, anchors, depths = anchored(prior, sparse)
     aligned = aligned_depth(prior, sparse)
@@ -115,7 +116,7 @@ def lwlr(prior: Prior, sparse: np.ndarray, *, bandwidth: float | None = None) ->
 
 
 def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
-    """LDCM's Poisson stage: the aligned prior's log gradients, integrated between soft anchors.
+    """LDCM's Poisson stage: depth that stays near the measurements and the prior's log gradients.
 
     LDCM runs plain CG over a pyramid and stops when it stalls; this solves the same system fully.
     """
@@ -152,21 +153,21 @@ def _integrate(aligned: Array, measured: Array) -> tuple[Array, Array]:
 
 
 def anchored(prior: Prior, sparse: np.ndarray) -> tuple[Prior, np.ndarray, np.ndarray]:
-    """The prior with a definite kind, the flat indices of the measurements on it, their depths."""
+    """The prior with a definite kind, and the flat indices and depths of its measurements."""
     if sparse.ndim != 2 or prior.values.shape != sparse.shape:
         raise ValueError(f"the prior is {prior.values.shape}, but sparse is {sparse.shape}")
     prior = oriented(prior, sparse)
     anchors = np.flatnonzero((sparse > 0) & (sparse < np.inf) & prior.predicted())
     if not anchors.size:
-        raise ValueError("there is no anchor: no measurement lies on a valid pixel of the prior")
+        raise ValueError("no measurement lies on a valid pixel of the prior")
     return prior, anchors, sparse.ravel()[anchors].astype(np.float64)
 
 
 def aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
-    """The best line in depth.
+    """The prior as depth, scaled and shifted to fit the measurements by least squares.
 
-    A disparity's shift is unknown, so its reciprocal is no depth prior. It is first aligned as a
-    disparity, in metric least squares. What has no depth, such as sky, is put farthest.
+    A disparity has an unknown shift, so it cannot simply be inverted. It is first scaled and
+    shifted as a disparity. Pixels with no prediction, such as sky, are put farthest.
     """
     prior, anchors, depths = anchored(prior, sparse)
     relative = prior.as_depth()

@@ -1,4 +1,7 @@
-"""A case is one problem for a method: a frame, one of its priors, and one observation pattern."""
+"""A case is one problem for a method: a frame, one of its priors, and one pattern.
+
+The tables and the manual call it an entry.
+"""
 
 import dataclasses
 import zlib
@@ -28,7 +31,7 @@ class Inputs:
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """Pixels without a prediction are neither observed nor scored, except in a benchmark."""
+    """Pixels without a prediction are neither measured nor scored, except in a benchmark."""
 
     frame: Frame
     model: str
@@ -47,7 +50,7 @@ class Case:
 
     @cached_property
     def observation(self) -> Observation:
-        """Drawn by the frame's name, so that it depends on no other frame."""
+        """The random draw is seeded by the frame's name, so it depends on no other frame."""
         seed = zlib.crc32(self.frame.name.encode(errors="replace")) + (self.seed << 32)
         if self.pattern not in BENCHMARKS:
             return observe(self.truth, self.pattern, seed=seed)
@@ -75,12 +78,12 @@ class Case:
 
     @cached_property
     def checksum(self) -> str:
-        """Rows are comparable only if they share it."""
+        """A checksum of the inputs and the truth. Rows are comparable only if they share it."""
         maps = self.truth, self.sparse, np.nan_to_num(self.prior.values)
         return f"#{zlib.crc32(b''.join(a.tobytes() for a in maps)):08x}"
 
     def inputs(self) -> Inputs:
-        """Copies, which a method may write to."""
+        """Copies of the inputs, so that a method may write to them."""
         rgb = None if self.frame.rgb is None else self.frame.rgb.copy()
         prior = self.prior._replace(values=self.prior.values.copy())
         return Inputs(prior, self.sparse.copy(), rgb, self.frame.intrinsics.copy())

@@ -1,4 +1,4 @@
-"""Methods that run elsewhere join by file: their inputs go out, and their predictions come in."""
+"""Exports the inputs for methods that run elsewhere, and reads their predictions back."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -2,7 +2,7 @@
 
 log depth = calibration(log prior) + b(x, y, calibrated log depth). The correction b lives on a
 bilateral grid, and minimises Σᵢ (b(xᵢ) − rᵢ)² + λ·bᵀLb. No code is public, and the notes leave λ,
-the grid's depth step and the damping open: those are tuned in its favour.
+the grid's depth step and the damping open: we tuned those in its favour.
 """
 
 import itertools
@@ -38,8 +38,9 @@ def founref(
         cell, depth_step: the grid's cells, in pixels and in log depth.
         smoothness: λ.
         across: the weight in L of an edge along depth.
-        damping: a bin's mean residual is shrunk as if it had this many more anchors without one.
-        threshold: anchors this far from the first solution, in log depth, miss the second.
+        damping: shrinks each bin's mean residual, as if the bin had this many more zeros.
+        threshold: a measurement this far from the first solution, in log depth, is left out of
+            the second.
     """
     prior, anchors, depths = anchored(prior, sparse)
     predicted, target = prior.predicted(), np.log(depths)

@@ -34,7 +34,7 @@ def known_depth(depth: np.ndarray, cap: float = np.inf) -> np.ndarray:
 
 
 def oriented(prior: Prior, sparse: np.ndarray) -> Prior:
-    """`prior` with a definite kind: where it names none, the measurements tell the direction."""
+    """`prior` with a definite kind. For "auto", the measurements tell depth from disparity."""
     if prior.kind != "auto":
         return prior
     both = (known_depth(sparse) > 0) & prior.predicted()

@@ -26,7 +26,10 @@ def estimate(
     by: Sequence[str] = ("method",),
     statistic: Statistic = "median",
 ) -> pd.DataFrame:
-    """`value`, `low`, `high` and `scenes`, indexed like `summarise`, without the failed rows."""
+    """A statistic of `metric` over the rows that succeeded, with its interval.
+
+    The columns include `value`, `low`, `high` and `scenes`. The index is as in `summarise`.
+    """
     rows = rows[~rows["subset"].isin(inapplicable(rows, metric))]
     table = _intervals(rows.assign(value=rows.get(metric, np.nan)), by, statistic, LEVEL)
     # Errors are skewed, and a symmetric interval of a few scenes would reach below 0.
@@ -99,7 +102,7 @@ def _scenes(rows: pd.DataFrame) -> np.ndarray:
 
 
 def _bootstrap(values: np.ndarray, scenes: np.ndarray, statistic: Statistic) -> tuple[float, ...]:
-    """The statistic, its variance and degrees of freedom, its extremes, and the scenes' number."""
+    """The statistic, its variance, degrees of freedom and extremes, and the number of scenes."""
     names, scenes = np.unique(scenes, return_inverse=True)
     value = getattr(np, statistic)(values) if values.size else np.nan
     if names.size < 2:
@@ -133,7 +136,8 @@ def _macro(
 ) -> tuple[float, float, float]:
     """The mean over independent subsets, with Welch and Satterthwaite's degrees of freedom.
 
-    Subsets of one scene count as draws from one pool, and a lone one is held fixed.
+    A subset of one scene has no variance of its own. The variance among all such subsets stands
+    in for it, and is 0 if there is only one.
     """
     single = values[freedom == 0]
     variances, freedom = variances[freedom > 0], freedom[freedom > 0]

@@ -23,7 +23,7 @@ _SETTLED = 1e-3  # a smaller relative step is within the fit's own tolerance
 
 
 class MedianPath(NamedTuple):
-    """Median predicted and measured depth in each supported bin of predicted depth."""
+    """Median predicted and measured depth in each bin of predicted depth with enough samples."""
 
     predicted: np.ndarray
     measured: np.ndarray
@@ -72,8 +72,8 @@ def median_path(
 ) -> MedianPath:
     """Local medians in bins of predicted depth that hold at least `support` of the samples.
 
-    The paper drops the other bins, and so the far part of a deep scene. With `merge` they join
-    their neighbours instead, and every sample counts. One with no predicted depth (0) never does.
+    The paper drops the other bins, which loses the far part of a deep scene. With `merge` they
+    join their neighbours instead. Samples whose predicted depth is 0 are always left out.
     """
     order = np.flatnonzero(predicted > 0)
     order = order[np.argsort(predicted[order])]
@@ -111,17 +111,17 @@ def gain_curve(response: Response, prior: ArrayLike) -> tuple[np.ndarray, np.nda
 
 
 def at_edge(response: Response, calibrated: np.ndarray, measured: np.ndarray) -> bool:
-    """Whether the best line in this coordinate is infeasible, so that the fit had to bend it.
+    """Whether the best line at this λ would leave a pixel without depth, so the fit avoided it.
 
     Such a line takes the nearest pixel's depth below 0 (λ > 0), or the farthest one's past infinity
-    (λ < 0). A Gauss–Newton step without that constraint tells: it would make D^λ negative there.
-    `calibrated` and `measured` are the depths at the anchors.
+    (λ < 0). The test is whether an unconstrained Gauss–Newton step makes D^λ negative there.
+    `calibrated` and `measured` are the depths at the measured pixels.
     """
     lam, known = float(response.lam), calibrated > 0
     depth, measured = calibrated[known].astype(np.float64), measured[known]
     if not isinstance(response.curve, Curve) or lam == 0 or depth.size < 2 or np.ptp(depth) == 0:
         return False
-    # D^λ is its value at that pixel plus a rise. This is the log of the first's share.
+    # D^λ is a sum of its value at that extreme pixel and a rise. This is the first term's share.
     log_share = lam * (float(response.curve.pivot_y) - np.log(depth / float(response.depth_scale)))
     largest = log_share.max()  # the share can be too small even for float64
     jacobian = np.stack([np.exp(log_share - largest), -np.expm1(log_share)], axis=1)
@@ -150,7 +150,7 @@ def sweep_coordinates(
                 raise
             errors[i] = np.nan
             continue
-        depth = np.asarray(response(prior)).ravel()  # all of it: no new size to compile for
+        depth = np.asarray(response(prior)).ravel()  # on the whole map, so nothing new compiles
         errors[i] = np.abs(depth[pixels] - measured)
         feasible[i] = not at_edge(response, depth[anchors], sparse.ravel()[anchors])
     return Sweep(lams, np.mean(errors / measured, axis=1), errors.mean(axis=1), feasible)

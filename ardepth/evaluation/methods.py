@@ -1,4 +1,4 @@
-"""Every method behind one interface: a `Case` in, depth out, or a ValueError if it fails."""
+"""Gives all methods one interface: each turns a `Case` into depth, or raises a ValueError."""
 
 import importlib
 import sys
@@ -23,10 +23,10 @@ TUNED_DATA_WEIGHT = 1e-6  # on the real frames, the paper's method is at its bes
 
 
 class Contender(NamedTuple):
-    """Something that is scored."""
+    """A method to be scored."""
 
     predict: Callable[[Case], ArrayLike]
-    files: Callable[[str], list[Path]] = lambda frame_name: []  # that it reads, by frame
+    files: Callable[[str], list[Path]] = lambda frame_name: []  # those it reads for a frame
 
 
 def complete_case(case: Case, **options: Any) -> api.Completion:
@@ -34,7 +34,7 @@ def complete_case(case: Case, **options: Any) -> api.Completion:
 
 
 def fit(case: Case, lam: float | None) -> tuple[Response, np.ndarray]:
-    """The metric fit at `lam`, or the adaptive one, and its depth."""
+    """The paper's response and its depth. λ is held at `lam`, or fitted if that is None."""
     if lam is None:
         out = complete_case(case, method="paper")
         return out.response, np.asarray(out.calibrated)
@@ -131,6 +131,6 @@ def _call(function: Function, case: Case) -> np.ndarray:
     result: Any = function(case.inputs())
     result = result.depth if hasattr(result, "depth") else result
     depth = np.asarray(result.detach().cpu().float() if hasattr(result, "detach") else result)
-    if depth.dtype.kind not in "fiuV":  # NumPy files bfloat16 under V
+    if depth.dtype.kind not in "fiuV":  # V is the kind of bfloat16
         raise ValueError(f"the method returned {type(result).__name__}, not a map of depths")
     return (depth.squeeze() if depth.ndim > 2 else depth).astype(np.float32)

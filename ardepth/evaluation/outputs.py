@@ -89,7 +89,7 @@ def add_run(
 
 
 def write_summaries(out: Path, reference: str | None) -> None:
-    """Writes what follows from `scores.csv`."""
+    """Writes the summaries and the ratios of the rows in `scores.csv`."""
     rows = padded(read_rows(out / "scores.csv"))
     reference = choose_reference(rows, reference)
     tables = {
@@ -107,7 +107,7 @@ def write_summaries(out: Path, reference: str | None) -> None:
 
 
 def choose_reference(rows: pd.DataFrame, wanted: str | None) -> str:
-    """The method that the others are divided by."""
+    """The method whose errors the others' are divided by."""
     methods = list(rows["method"].unique())
     if wanted is not None and wanted not in methods:
         raise ValueError(f"the reference must be one of {tuple(methods)}, not {wanted!r}")
@@ -137,7 +137,10 @@ def _rows(path: Path, run: Mapping[str, Any]) -> list[Row]:
 def _merge(
     old: list[Row], new: list[Row], labels: list[str], edited: set[tuple], reseeded: bool
 ) -> tuple[list[Row], list[Row]]:
-    """The table's rows, and the old ones that were not renewed but cannot stand beside the new."""
+    """The merged table, and the outdated rows that were taken out of it.
+
+    An old row is outdated if it was not measured again although its code or inputs have changed.
+    """
 
     def key(row: Row, columns: Sequence[str]) -> tuple:
         return tuple(row[column] for column in columns)

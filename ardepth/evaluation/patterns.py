@@ -122,7 +122,7 @@ def check_pattern(pattern: str, benchmarks: bool = False) -> None:
 
 
 def observe(truth: np.ndarray, pattern: str, *, seed: int = 0) -> Observation:
-    """Draws one of PATTERNS from true depth, in which 0 means none. Anchors are never scored."""
+    """Draws one of PATTERNS from true depth (0 means none). A measured pixel is never scored."""
     check_pattern(pattern)
     sparse, region = PATTERNS[pattern](truth, np.random.default_rng(seed))
     return Observation(sparse, (truth > 0) & (sparse == 0) & region)

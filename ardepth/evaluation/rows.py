@@ -1,4 +1,7 @@
-"""CSV files in which a name stays text: no spreadsheet runs it, and "007" or "NA" reads back."""
+"""Reads and writes CSV files in which a name stays text.
+
+A spreadsheet does not run "=a" as a formula, and "007" and "NA" are read back unchanged.
+"""
 
 import csv
 import math

@@ -25,13 +25,14 @@ from ardepth.runtime import cluster
 from ardepth.runtime.atomic import destination, remove_leftovers
 
 Data = str | Path | Frame | Iterable[Frame | Entry] | None
-# What a method changes in itself while it runs, as by loading its network, is no edit of it.
+# A method may change its own state while it runs, as by loading its network. That is not an edit,
+# so this maps its fingerprint after a run to the one before.
 _BEFORE_RUNNING: dict[str, str] = {}
 
 
 @dataclasses.dataclass(frozen=True)
 class Protocol:
-    """Which cases a frame gives."""
+    """The patterns that each frame is scored under, and the seed of their random draws."""
 
     patterns: tuple[str, ...] = ()  # else those of its data set
     seed: int = 0
@@ -117,7 +118,7 @@ def run(
 ) -> dict[str, pd.DataFrame]:
     """Measures what `out` does not hold yet, adds it to the tables there, and returns its rows.
 
-    The processes of a cluster share the frames. All but the one that wrote the tables get nothing.
+    The processes of a cluster share the frames. Only process 0 writes the tables and gets rows.
     """
     protocol = protocol or Protocol()
     entries = [entry._replace(patterns=protocol.patterns or entry.patterns) for entry in entries]

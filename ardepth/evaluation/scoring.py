@@ -27,10 +27,10 @@ WITH_UNITS = ("mae", "rmse", "imae", "irmse")
 
 
 class Study(NamedTuple):
-    """One row for each case, in `<table>.csv`. If `measure` raises, the row holds the error."""
+    """A computation that gives one row of `<table>.csv` for each case, or a row with an error."""
 
     table: str
-    labels: Mapping[str, str | float]  # tell it from the table's other studies
+    labels: Mapping[str, str | float]  # columns that tell its rows from other studies' rows
     measure: Callable[[Case], Row]
     files: Callable[[str], list[Path]] = lambda frame_name: []
     patterns: tuple[str, ...] = ()  # in place of the protocol's
@@ -38,7 +38,7 @@ class Study(NamedTuple):
 
 
 def score(depth: ArrayLike, case: Case) -> Row:
-    """METRICS, and the share of the scored pixels that have no depth, each an error of 100%."""
+    """METRICS, and the share of scored pixels without depth. Those count as errors of 100%."""
     depth = known_depth(np.asarray(depth))
     if depth.shape != case.truth.shape:
         raise ValueError(f"the prediction is {depth.shape}, but the frame is {case.truth.shape}")

@@ -13,9 +13,10 @@ ARRAY_SUFFIXES = (".npy", ".npz")
 
 
 def read_array(path: Path, key: str | None = None, usual: str = "") -> np.ndarray:
-    """An .npy file's array. From an .npz: `key`, else its only array, else its only `usual` one.
+    """An .npy file's array, or the array named `key` in an .npz file.
 
-    `usual` is a regular expression for the names that the wanted array tends to have.
+    Without `key`, the .npz file must hold only one array, or only one whose name matches the
+    regular expression `usual`.
     """
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file:
@@ -34,7 +35,7 @@ def read_array(path: Path, key: str | None = None, usual: str = "") -> np.ndarra
 
 
 def split_key(path: str | Path) -> tuple[Path, str | None]:
-    """Takes the array's name off "file.npz:name"."""
+    """Splits "file.npz:name" into the path and the array's name."""
     match = re.fullmatch(r"(.+\.npz):([^/\\]+)", str(path), re.IGNORECASE)
     return (Path(match[1]), match[2]) if match else (Path(path), None)
 

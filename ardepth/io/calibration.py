@@ -18,7 +18,8 @@ FIELD_SUFFIXES = (".json", ".yaml", ".yml")
 MATRIX_SUFFIXES = (".txt", ".csv", ".pincam", *FIELD_SUFFIXES, *ARRAY_SUFFIXES)
 KITTI_RAW = ("calib_cam_to_cam.txt", "calib_velo_to_cam.txt")
 KITTI_CROP = (352, 1216)  # the depth benchmarks keep the bottom rows and the central columns
-# Object and odometry files state no size, but the principal point's column tells the day's.
+# KITTI's object and odometry files state no image size. Each day of recording has its own size,
+# and its own cx, by which the size is looked up.
 _KITTI_SIZES = {
     609.5593: (375, 1242),
     604.0814: (370, 1224),
@@ -76,7 +77,7 @@ def read_pose(path: str | Path) -> np.ndarray:
 
 
 def rigid(matrices: np.ndarray) -> np.ndarray:
-    """(N, 3, 4) or (N, 4, 4) matrices as 4×4, unless one is not a rigid motion."""
+    """(N, 3, 4) or (N, 4, 4) matrices as 4×4. Raises if one is not a rigid motion."""
     poses = np.tile(np.eye(4), (len(matrices), 1, 1))
     poses[:, : matrices.shape[1]] = np.where(np.isfinite(matrices), matrices, np.nan)
     turns = np.nan_to_num(poses[:, :3, :3])
@@ -156,7 +157,7 @@ def parse_numbers(text: str) -> np.ndarray:
 
 
 def parse_lines(text: str) -> dict[int, list[float]]:
-    """By line, the numbers between spaces, commas, semicolons or brackets, after any title."""
+    """Each line's numbers, by line number. Comments and titles above the numbers are skipped."""
     text = re.sub(r"#.*", "", text)
     # A title starts with a letter, and does not go on with a row of numbers.
     title = re.match(r'([\s,;"]*(?!.*([ \t,;"]+-?\d[-+\d.e]*){7})[^\W\d].*\n)*', text)
@@ -178,13 +179,13 @@ def _read_fields(path: Path) -> Any:
         return json.loads(read_text(path))
     import yaml
 
-    # OpenCV's first line is not YAML. This loader builds only text, so it passes over any tag.
+    # OpenCV's first line is not YAML. This loader builds only text, so it ignores every tag.
     documents = yaml.load_all(re.sub(r"%YAML.*", "", read_text(path)), yaml.BaseLoader)
     return next(filter(None, documents), {})
 
 
 def _leaves(fields: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """The values at any depth under their own names, with a matrix's `data` in its place."""
+    """The names and values in nested fields. A matrix is given as its field `data`."""
     if not isinstance(fields, dict):
         yield name, fields
     elif isinstance(fields.get("data"), list):
@@ -251,7 +252,7 @@ def _json_intrinsics(fields: dict) -> np.ndarray:
 
 
 def make_camera(numbers: np.ndarray) -> Camera:
-    """From fx, fy, cx and cy, after the width and height if there are six; or from K, flat."""
+    """A camera from (fx, fy, cx, cy), from (width, height, fx, fy, cx, cy), or from a flat K."""
     shape = None
     if numbers.size == 6 and (numbers[:2] >= 1).all() and not (numbers[:2] % 1).any():
         shape, numbers = (int(numbers[1]), int(numbers[0])), numbers[2:]

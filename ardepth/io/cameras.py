@@ -1,4 +1,4 @@
-"""Scans as a camera sees them."""
+"""Projects scans into a camera's image."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ def project_points(points: ArrayLike, intrinsics: ArrayLike, shape: Shape) -> np
 
 
 def measure_scan(points: np.ndarray, camera: Camera, shape: Shape) -> Measurements:
-    """Those of a scan's (N, 3) points that lie before the camera and in its image."""
+    """Those of a scan's (N, 3) points that lie in front of the camera and in its image."""
     with np.errstate(all="ignore"):
         seen = [
             np.stack([u, v, z])[:, inside(u, v, shape) & (z > 0) & (z < np.inf)]
@@ -36,7 +36,7 @@ def _project(points: np.ndarray, camera: Camera) -> Iterator[tuple[np.ndarray, .
 
 
 def fit_pinhole(points: np.ndarray) -> Camera | None:
-    """The camera whose pixels an organised (H, W, 3) cloud holds, if it is in that one's frame."""
+    """The pinhole camera at the origin whose pixels are an (H, W, 3) cloud's points, or None."""
     step = 1 + min(points.shape[:2]) // 100
     rows, columns = (step * index for index in np.nonzero(points[::step, ::step, 2] > 0))
     x, y, z = points[rows, columns].astype(float).T

@@ -38,7 +38,7 @@ class SparseModel(NamedTuple):
 
 
 def find_model(folder: Path) -> list[Path]:
-    """The files of the model in `folder`, or in its 0, sparse or sparse/0, if there is one."""
+    """The files of the model in `folder` or its sub-folder 0, sparse or sparse/0, if any."""
     for below, suffix in itertools.product((".", "0", "sparse", "sparse/0"), (".bin", ".txt")):
         files = [folder / below / f"{part}{suffix}" for part in _PARTS]
         if sum(file.is_file() for file in files[:3]) >= 2:
@@ -97,9 +97,10 @@ def _view(image: Any, points: dict[int, tuple[float, ...]]) -> RegisteredImage:
 def _with_sigma(
     views: dict[str, RegisteredImage], points: dict[int, tuple[float, ...]]
 ) -> dict[str, RegisteredImage]:
-    """σ/depth = error/(f·√Σθ²), where θ is the angle between each ray to a point and their mean.
+    """Gives each measurement its relative noise, σ/depth = error/(f·√Σθ²).
 
-    A short track fits its own pixels too well, so its error is taken as at least the median.
+    θ is the angle between each ray to the point and the mean of those rays. A point that few images
+    see fits them too well, so its reprojection error is taken as at least the model's median.
     """
     numbers, known = np.array(sorted(points)), np.array([points[n] for n in sorted(points)])
     rays, counts, places = np.zeros((len(known), 3)), np.zeros(len(known)), {}
@@ -161,7 +162,7 @@ class _OwnLens(NamedTuple):
 
 
 def _check_length(path: Path, pycolmap: Any) -> None:
-    """Steps over a binary file's records. Given a cut one, pycolmap hangs or invents values."""
+    """Raises if a binary file is cut short. On such a file, pycolmap hangs or invents values."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
 
         def last(layout: str) -> int:

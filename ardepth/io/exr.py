@@ -14,7 +14,7 @@ BACKGROUND = 1e9  # Blender writes 1e10 where a ray hit nothing, or the largest 
 
 
 def read_exr(path: Path) -> np.ndarray:
-    """(channels, H, W) of the depth, from any part. A renderer's background is infinite."""
+    """The depth as (channels, H, W), from any part of the file. Background becomes infinity."""
     exr = require("OpenEXR", "exr")
     data = path.read_bytes()
     for part in exr.File(BytesIO(data), header_only=True).parts:
@@ -36,7 +36,10 @@ def read_exr(path: Path) -> np.ndarray:
 
 
 def _depth_channels(names: list[str]) -> list[str]:
-    """Those named depth, else a Z that is no vector's, else all; they must be one, or one RGB."""
+    """The channels that hold depth. There must be one, or the R, G and B of one layer.
+
+    The first choice is those named depth, then a Z that has no X beside it, then all but alpha.
+    """
     depth = [name for name in names if re.search(r"(?i)(^|\.)depth(\.[VZYRGB])?$", name)]
     lone = [n for n in names if re.search(r"(?i)(^|\.)Z$", n) and f"{n[:-1]}X" not in names]
     found = depth or lone or [name for name in names if name.split(".")[-1] != "A"] or names
@@ -54,7 +57,7 @@ def write_exr(file: BytesIO, values: np.ndarray) -> None:
 
 
 def _check_length(data: bytes) -> None:
-    """Raises if the last chunk of pixels is cut, which the library would print lines about."""
+    """Raises if the file is cut short. OpenEXR would print errors of its own on such a file."""
     if data[5] & _DEEP:
         return
 

@@ -1,4 +1,4 @@
-"""Maps of one number a pixel. A format is one entry in `READERS` and one in `WRITERS`."""
+"""Maps with one number per pixel. A format is one entry in `READERS` and one in `WRITERS`."""
 
 import zlib
 from collections.abc import Callable

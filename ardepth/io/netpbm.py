@@ -1,4 +1,4 @@
-"""PGM and PFM files. Pillow stretches the samples of the first, and reads no colour PFM."""
+"""PGM and PFM files. Pillow would rescale a PGM's values, and cannot read a colour PFM."""
 
 import math
 import re

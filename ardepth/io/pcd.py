@@ -65,7 +65,7 @@ def read_pcd(path: str | Path) -> Cloud:
 
 
 def _packed(colours: np.ndarray) -> np.ndarray:
-    """PCL prints a colour as an integer, and once printed the float that has the same bits."""
+    """Colours from text. PCL writes an integer; old versions wrote a float of the same bits."""
     whole = (colours >= 0) & (colours < 2**32) & (colours == np.floor(colours))
     bits = colours.astype(np.float32).view(np.uint32)
     return np.where(whole, np.where(whole, colours, 0).astype(np.uint32), bits)

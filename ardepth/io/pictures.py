@@ -62,7 +62,7 @@ def orient(rgb: np.ndarray, orientation: int, exif: Exif, tag: str = "EXIF tag")
 
 
 def turn(image: np.ndarray, orientation: int, back: bool = False) -> np.ndarray:
-    """Stored pixels with this EXIF orientation set upright or, with `back`, the other way."""
+    """Turns pixels that have this EXIF orientation upright. With `back`, it undoes that turn."""
     if back:
         orientation = {6: 8, 8: 6}.get(orientation, orientation)
     image = image.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else image

@@ -117,7 +117,7 @@ def _point_rows(lines: list[str], layout: _Layout) -> dict[int, list[str]]:
 
 
 def _decimal_mark(rows: dict[int, list[str]], delimiter: str) -> str:
-    """The decimal mark, unless the file's marks could as well separate thousands."""
+    """The file's decimal mark. Raises if its marks could just as well separate thousands."""
     columns = list(zip(*rows.values(), strict=True))
     cells = list(itertools.chain(*columns))
     text = "".join(cells)
@@ -128,7 +128,8 @@ def _decimal_mark(rows: dict[int, list[str]], delimiter: str) -> str:
             return mark
     if not marks or (marks == ["."] and delimiter == ","):
         return "."
-    # Each marked number now looks like 1,234. Beside 987, that is more likely to be a thousand.
+    # Every mark is now followed by three digits. In a column that also holds 987, 1,234 is probably
+    # over a thousand.
     mark = marks[-1]
     beside_hundreds = any(
         mark in "".join(column) and any(re.fullmatch(r"\d{3}", cell) for cell in column)

@@ -65,10 +65,11 @@ def _read_las(path: Path) -> np.ndarray:
 
 
 def _floats_a_point(floats: np.ndarray) -> int | None:
-    """The period of a file with no header, if it has one.
+    """How many floats make one point in a file with no header, or None if that is unclear.
 
-    Cut at the right width, its columns hold different things; at another, each is the same mix. So
-    take the width whose columns explain most of the variance in the values' and sizes' ranks.
+    Laid out in rows of the right width, each column holds one quantity. At a wrong width, each
+    holds the same mix of them all. So the right width is the one whose columns differ most, which
+    is measured on the ranks of the values and of their magnitudes.
     """
     index = np.arange(0, floats.size, 13 * (floats.size // 50_000) + 1)
     if len(index) < floats.size:  # a step that shares a factor with a width would miss columns

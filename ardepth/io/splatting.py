@@ -1,4 +1,4 @@
-"""The depth that 3D Gaussian Splatting trains on: 16-bit inverse depth, and a scale an image."""
+"""The depth that 3D Gaussian Splatting trains on: 16-bit inverse depth, and each image's scale."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from ardepth.problem.checks import SATURATED
 PARAMETERS = "depth_params.json"
 LEVELS = 2**16  # its reader takes scale·value/LEVELS + offset as inverse depth
 HEADROOM = 4  # how much nearer than the nearest points a surface may be
-SPREAD = 4  # of the scales: training ignores an image whose scale is 5 times the median or a fifth
+SPREAD = 4  # between scales; training ignores an image whose scale is off the median by 5×
 
 
 def choose_scales(depths: dict[str, np.ndarray]) -> dict[str, float]:
@@ -24,6 +24,6 @@ def choose_scales(depths: dict[str, np.ndarray]) -> dict[str, float]:
 
 
 def encode_inverse_depth(depth: np.ndarray, scale: float) -> np.ndarray:
-    """The uint16 image. No depth gives 0, and what is too near for `scale` the nearest value."""
+    """The uint16 image. No depth becomes 0, and a depth too near for `scale` is clipped."""
     inverse = np.divide(LEVELS, scale * depth, out=np.zeros_like(depth), where=scale * depth > 0)
     return np.minimum(np.rint(inverse), SATURATED).astype(np.uint16)

@@ -9,7 +9,7 @@ import numpy as np
 from ardepth.io.pictures import read_picture
 from ardepth.runtime.files import check_size
 
-# It logs a damaged file just before it raises on it.
+# tifffile logs a damaged file just before it raises on it.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 

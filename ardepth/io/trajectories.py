@@ -11,7 +11,7 @@ from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
 from ardepth.io.calibration import FIELD_SUFFIXES, parse_lines, read_pose, rigid
 from ardepth.runtime.files import Unusable, read_text, reading
 
-HELD = 0.1  # seconds, or one step if that is less: how far a pose holds beyond an end
+HELD = 0.1  # seconds for which a pose still holds past an end, but at most the usual step
 # No pose is made up within a gap that is both this many usual steps and this many seconds long.
 LOST_STEPS, LOST_SECONDS = 5, 0.5
 _COLUMNS = ["t|.*time.*", *(f"(t_?|p.*)?{a}" for a in "xyz"), *(f"(q|ori).*{a}" for a in "xyzw")]
@@ -32,7 +32,7 @@ class Trajectory:
         return cls(from_quaternions(rows[first, 1:]), times)
 
     def at(self, time: float) -> np.ndarray | None:
-        """The pose at `time`, along a line and a great circle; None if the track is lost there."""
+        """The interpolated pose at `time`, or None if the trajectory has a gap or has ended."""
         from scipy.spatial.transform import Rotation
 
         assert self.times is not None
@@ -67,7 +67,7 @@ def from_quaternions(rows: np.ndarray) -> np.ndarray:
 
 
 def read_trajectory(source: str | Path) -> Trajectory:
-    """A pose a line, with or without its time first. A file of one matrix gives one pose."""
+    """Reads one pose per line, with or without a time. A file of one matrix gives one pose."""
     path, key = split_key(source)
     if path.suffix.lower() in FIELD_SUFFIXES:
         return Trajectory(read_pose(source)[None])

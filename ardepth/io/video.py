@@ -21,7 +21,7 @@ _ORIENTATIONS = {90: 8, 180: 3, 270: 6}  # EXIF's, by the angle to turn anticloc
 
 
 class Video:
-    """Knows each frame's time without decoding any."""
+    """A video file. Opening it finds each frame's time without decoding any frame."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -39,7 +39,7 @@ class Video:
             self.times = (np.array(self._stamps) - self._stamps[0]) * float(stream.time_base)
 
     def photos(self, numbers: Sequence[int], exif: Exif) -> Iterator[Photo | FileError]:
-        """These frames, which are in rising order, or why each cannot be read."""
+        """The frames with these rising numbers. A frame that cannot be read yields its error."""
         done = 0
         while done < len(numbers):  # a damaged frame does not stop those after it
             try:

@@ -24,7 +24,7 @@ def predict(session: Any, rgb: np.ndarray) -> np.ndarray:
     size = graph.fixed_shape(port) or input_shape(shape)
     [output] = graph.run(session, {port.name: _prepare(rgb, size)}, [session.get_outputs()[0].name])
     output = output.reshape(output.shape[-2:])
-    # NaN spreads to each pixel that the sky touches, which would else be a tiny, false disparity.
+    # Resizing spreads NaN to the pixels beside the sky. A 0 would put them falsely far away.
     disparity = Image.fromarray(np.where(output > 0, output, np.float32("nan")))
     # Bilinear, with the centres of the corner pixels aligned.
     y, x = ((old - 1) / max(new - 1, 1) for old, new in zip(np.shape(output), shape, strict=True))

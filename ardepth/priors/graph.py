@@ -1,4 +1,4 @@
-"""An ONNX Runtime session, whatever precision it was exported in."""
+"""Runs an ONNX Runtime session, whatever precision its model was exported in."""
 
 from typing import Any
 

@@ -53,7 +53,7 @@ def load_model(name_or_path: str | Path = DEFAULT_MODEL) -> Model:
     with reading(_download(published) if published else name_or_path, "an ONNX model") as path:
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # its errors are raised as well as logged
-        # Idle threads would else keep the cores from the solver.
+        # Idle threads would otherwise keep the cores from the solver.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = [
             name

@@ -141,7 +141,7 @@ def test_a_second_cameras_depth_is_registered():
     options = {"depth": "depth.png", "rgb": "rgb.png", "intrinsics": rig.TYPED, "pose": "pose.txt"}
     options["depth_intrinsics"] = rig.DEPTH_K
     check(views(**options, extrinsics="sensor.txt", depth_scale=1000), [0])
-    with pytest.raises(ValueError, match="depth.png: to register it, .*--extrinsics"):
+    with pytest.raises(ValueError, match="depth.png: to project it into the photo, .*--extrinsics"):
         views(**options, depth_scale=1000)
     with pytest.raises(ValueError, match="depth.png: .*needs --depth-scale"):
         views(**options, extrinsics="sensor.txt")
@@ -214,6 +214,7 @@ def test_transforms_json_with_its_depth_its_cloud_or_other_measurements():
     check(views(depth=path))
     for change, cause in [
         ({}, "has no depth_file_path or ply_file_path"),
+        ({"depth_unit_scale_factor": "mm"}, "its depth_unit_scale_factor must be a positive"),
         ({"frames": []}, "lists no frames"),
         ({"camera_model": "FISHEYE624"}, "frame 1: its camera_model"),
         ({"frames": [{"file_path": "a.png"}]}, "frame 1 has no transform_matrix"),

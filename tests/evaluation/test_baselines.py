@@ -14,7 +14,7 @@ from ardepth.evaluation.patterns import PAPER_PATTERNS, observe, random_points
 from ardepth.evaluation.scenes import generate_scene
 from ardepth.problem.prior import Prior
 
-SHAPE = (42, 57)
+SHAPE = (60, 81)
 FRAME = generate_scene("room", SHAPE)
 PRIOR = FRAME.priors["simulated"]
 SPARSE = random_points(FRAME.depth, 60, np.random.default_rng(0))
@@ -47,15 +47,15 @@ def test_knn_is_a_weighted_line_through_five_neighbours():
 def test_lwlr_solves_its_ridge_regression_at_the_corner_nodes():
     depth = baselines.lwlr(PRIOR, SPARSE, bandwidth=0.3)
     aligned = np.polyval(np.polyfit(PRIOR.values[KNOWN], SPARSE[KNOWN], 1), PRIOR.values)
-    for node in [(0, 0), (41, 0), (41, 56)]:
-        root = np.exp(-np.sum((np.argwhere(KNOWN) - node) ** 2, 1) / (4 * (0.3 * 57) ** 2))
+    for node in [(0, 0), (59, 0), (59, 80)]:
+        root = np.exp(-np.sum((np.argwhere(KNOWN) - node) ** 2, 1) / (4 * (0.3 * 81) ** 2))
         design = np.vstack([np.c_[root * aligned[KNOWN], root], [0, 1]])
         a, b = np.linalg.lstsq(design, np.r_[root * SPARSE[KNOWN], 0])[0]
         assert depth[node] == pytest.approx(a * aligned[node] + b, 1e-4)
 
 
 def test_lwlr_keeps_the_global_fit_where_its_weights_underflow():
-    corner = SPARSE * (np.indices(SHAPE).sum(0) < 30)
+    corner = SPARSE * (np.indices(SHAPE).sum(0) < 43)
     line = np.polyfit(PRIOR.values[corner > 0], corner[corner > 0], 1)
     depth = baselines.lwlr(PRIOR, corner, bandwidth=0.01)
     assert depth[-1, -1] == pytest.approx(np.polyval(line, PRIOR.values[-1, -1]), 1e-4)
@@ -105,7 +105,7 @@ def test_holes_one_anchor_and_none(method):
     one = np.zeros(SHAPE, np.float32)
     one[9, 9] = 3
     np.testing.assert_allclose(method(PRIOR, one), 3, rtol=1e-3)
-    with pytest.raises(ValueError, match="no anchor"):
+    with pytest.raises(ValueError, match="no measurement"):
         method(PRIOR, 0 * SPARSE)
 
 

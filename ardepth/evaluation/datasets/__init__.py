@@ -40,9 +40,9 @@ DATASETS = {
     "npz": archives,
 }
 PRIORS_FOLDER = "priors"
-MARKER = ".ardepth"  # in every folder that an evaluation writes, whose files are not frames
+MARKER = ".ardepth"  # marks a folder of results, so that its files are not taken for frames
 _DEPTH = 4
-# Real networks stray from their nominal coordinate by an amount that changes with the image.
+# A real network's output is not exactly a depth or a disparity, and its λ changes with the image.
 OFFSETS = (-1.0, 0.5, 0.0, 1.0, -0.5)
 
 
@@ -77,7 +77,7 @@ def find_entries(
     """The frames under `root` of the DATASETS in `names`, or else of all that are there.
 
     Raises:
-        ValueError: with the address and layout of each data set that was asked for in vain.
+        ValueError: with the address and layout of each data set that was asked for and not found.
     """
     if unknown := set(names) - set(DATASETS):
         raise ValueError(f"a data set must be one of {tuple(DATASETS)}, not {min(unknown)!r}")

@@ -14,7 +14,7 @@ from ardepth.runtime.files import FileError, reading
 ADDRESS = "your own data"
 LAYOUT = (
     "<subset>/<frame>.npz with depth, and any of sparse, scene, rgb, K and "
-    " {depth,disparity,log}_prior_<model>"
+    "{depth,disparity,log}_prior_<model>"
 )
 
 

@@ -41,7 +41,7 @@ def find(folder: Path, options: Options) -> list[Entry]:
 
 def _read(options: Options, depth_file: Path, mask_file: Path, photo: Path) -> Frame:
     depth = known_depth(read_map(depth_file)) * (read_map(mask_file) > 0)
-    if options.diode_clean:  # OMNI-DC's rule; the neighbours of a hole go too
+    if options.diode_clean:  # OMNI-DC's rule, which also drops the pixels beside a hole
         depth *= depth >= 0.1
         above, below = ndimage.maximum_filter(depth, 3), ndimage.minimum_filter(depth, 3)
         depth *= np.maximum(above - depth, depth - below) <= 0.05 * depth

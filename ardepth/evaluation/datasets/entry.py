@@ -1,4 +1,4 @@
-"""What a data set's loader gives: frames that are found now and read later, one at a time."""
+"""What data sets' loaders share. A loader lists frames, which are read later, one at a time."""
 
 import dataclasses
 from collections.abc import Callable
@@ -50,7 +50,7 @@ class Entry(NamedTuple):
     has_priors: bool = False
     sources: tuple[Source, ...] = ()
     patterns: tuple[str, ...] = PAPER_PATTERNS  # unless others are asked for
-    scene: str = ""  # frames that share one are not independent; empty for a scene of its own
+    scene: str = ""  # the place or the video that it shows; empty if no other frame shows that
 
     @classmethod
     def of(cls, frame: Frame) -> Entry:
@@ -72,13 +72,13 @@ class Entry(NamedTuple):
                 raise ValueError(f"{self.name} has two priors named {source.model}")
             try:
                 frame.priors[source.model] = source.predict(frame)
-            except FileError as error:  # it fails that prior's cases, and no other's
+            except FileError as error:  # only this prior's cases fail
                 frame.lost_priors[source.model] = str(error)
         return frame
 
 
 def frame_of(depth: np.ndarray, camera: np.ndarray, photo: Path | np.ndarray, **more: Any) -> Frame:
-    """A frame for `Entry.load` to name. Depth is registered to the pixels, so EXIF is ignored."""
+    """A frame, which `Entry.load` names. The depth fits the stored pixels, so EXIF is ignored."""
     if isinstance(photo, Path):
         photo = resized(photo, read_photo(photo, "ignore"), depth.shape)
     return Frame("", known_depth(depth), camera, {}, photo, **more)
@@ -111,7 +111,7 @@ def png_metres(path: Path, per_metre: float) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def colmap_cameras(model: Path) -> dict[str, Camera]:
-    """By the photo's file name: a scene may have several cameras."""
+    """A COLMAP model's cameras, by the photo's file name."""
     return {Path(name).name: view.camera for name, view in read_colmap(model).views.items()}
 
 

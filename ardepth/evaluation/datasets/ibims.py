@@ -34,7 +34,7 @@ def find(folder: Path, options: Options) -> list[Entry]:
 
 
 def once_each(entries: list[Entry]) -> list[Entry]:
-    """Without the PNGs of frames that also have a MATLAB file, whose depth is not rounded."""
+    """Drops a frame's PNGs if it also has a MATLAB file, whose depth is not rounded."""
     exact = {entry.name for entry in entries if entry.files[0].suffix == ".mat"}
     return [e for e in entries if e.files[0].suffix == ".mat" or e.name not in exact]
 

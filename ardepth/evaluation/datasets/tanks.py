@@ -26,7 +26,7 @@ NOTE = "laser scan projected at half size, hidden points removed"
 
 
 def find(folder: Path, options: Options) -> list[Entry]:
-    """One scene. The photos may also lie in its folder, or in one more of its name."""
+    """One scene. The photos may also lie in its folder, or in a sub-folder of the same name."""
     scene = folder.name
     scan, log, alignment = (
         folder / f"{scene}{end}" for end in (".ply", "_COLMAP_SfM.log", "_trans.txt")

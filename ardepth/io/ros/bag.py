@@ -10,7 +10,7 @@ from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError, Unusable, reading
 
 BAG_SUFFIXES = (".bag", ".mcap", ".db3")
-JUMP = 2 * 10**9  # nanoseconds; to a message that is farther ahead, seek
+JUMP = 2 * 10**9  # nanoseconds; a message that is farther ahead is reached by seeking
 
 
 class Key(NamedTuple):
@@ -81,7 +81,7 @@ class Bag:
         raise FileError(self.path, f"is cut short: it lists {topic}, but holds none of it")
 
     def fetch(self, groups: Sequence[Sequence[Key]]) -> Iterator[list[Any] | FileError]:
-        """Each group's messages, or why not. Only those that come before their turn are held."""
+        """Each group's messages, or an error. Only messages that come early are kept in memory."""
         wanted = {key for group in groups for key in group}
         topics, held = {key.topic for key in wanted}, {}
         stream: Iterator[tuple] = iter(())

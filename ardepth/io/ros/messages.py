@@ -22,7 +22,7 @@ _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth's: a format, and a and 
 
 
 def encoding(message: Any) -> str:
-    """An image's, in lower case. A compressed one states it before a semicolon, or not at all."""
+    """An image's encoding, in lower case. A compressed image may state it before a semicolon."""
     if hasattr(message, "encoding"):
         return message.encoding.lower()
     if ";" in message.format:

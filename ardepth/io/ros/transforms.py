@@ -11,7 +11,7 @@ from ardepth.runtime.files import Unusable
 
 
 class TransformTree:
-    """Add every transform first, and then look up."""
+    """A bag's tree of coordinate frames. Add every transform before looking any up."""
 
     def __init__(self) -> None:
         self._parents: dict[str, str] = {}
@@ -58,7 +58,10 @@ class TransformTree:
         return pose
 
     def between(self, source: str, then: float, target: str, now: float) -> np.ndarray:
-        """From `source` at one time to `target` at another, with their travel if it is known."""
+        """The motion from `source` at the time `then` to `target` at the time `now`.
+
+        It includes the rig's own motion between those times, if tf knows that.
+        """
         for ancestor in (self._ancestry(source)[-1], self.connect(source, target)):
             start, end = self.pose(source, ancestor, then), self.pose(target, ancestor, now)
             if start is not None and end is not None:

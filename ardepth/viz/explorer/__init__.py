@@ -42,7 +42,8 @@ def explore(
         prior: (H, W), as for `complete`; or several by name.
         sparse: (H, W) measurements in metres. Without `truth`, a fifth are held out for scoring.
         truth: (H, W) true depth in metres, to score against and to draw patterns from.
-        prior_kind, valid, rgb, keep_zeros: as for `complete`.
+        prior_kind, valid, keep_zeros: as for `complete`.
+        rgb: the (H, W, 3) photo, which is drawn under the measurements.
         intrinsics: the 3×3 camera matrix, for normals; else a centred one is assumed.
         scene, size: the generated scene.
         display: "auto" takes the notebook if in one, else a window if one can open, else a

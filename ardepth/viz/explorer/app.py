@@ -1,4 +1,4 @@
-"""`Explorer`: one subject, the settings that it is seen with, and saving that view."""
+"""`Explorer` holds the frame that is explored and the current settings, and saves the view."""
 
 import dataclasses
 import shlex

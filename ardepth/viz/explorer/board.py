@@ -15,7 +15,7 @@ from matplotlib.patches import Rectangle
 from ardepth.viz.explorer import pictures, plots, words
 from ardepth.viz.explorer.study import Outcome
 
-SIZE = (12.0, 6.0)  # inches, at 100 screen pixels each; so are all lengths here
+SIZE = (12.0, 6.0)  # all lengths here are in inches, of 100 screen pixels each
 LEGEND, TITLE, BAR = 0.26, 0.26, 0.56  # room below all maps, above each, and beside each
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -30,7 +30,7 @@ STYLE: dict[Any, Any] = {
 
 
 class Board(Figure):
-    """Draws `outcome`. It keeps the pixels of all that stays, and draws the rest over them.
+    """The figure of `outcome`. It caches the parts that stay still, and draws the rest on top.
 
     Attributes:
         waiting: a slider is moving, so the slow curve of error against λ is faded, not redone.

@@ -16,7 +16,7 @@ WEIGHTS = [None, *(float(f"{digit}e{power}") for power in range(-7, 1) for digit
 
 
 class Control(NamedTuple):
-    """A slider or a choice picks one of `stops` for the field of `Settings` that it is named by."""
+    """One control. A slider or a choice sets the `Settings` field of its name to a stop."""
 
     kind: str  # "slider", "choice" or "button"
     label: str
@@ -48,7 +48,7 @@ def controls(outcome: Outcome) -> dict[str, Control]:
             "Coordinate λ", "Holds the coordinate: 1 is depth, 0 log depth and −1 disparity.",
             LAMS, outcome.lam, f"{number(outcome.lam, '.2f')} {how}",
         ),
-        "fit": Control("button", "Fit λ", "Frees λ, which then follows later changes."),
+        "fit": Control("button", "Fit λ", "Fits λ now, and again after each change."),
         "view": choice(
             "View", "The plots, every map, both methods side by side, or one map enlarged.",
             get_args(View), settings.view,
@@ -73,10 +73,10 @@ def controls(outcome: Outcome) -> dict[str, Control]:
             NOISES, settings.noise, f"{settings.noise:.1%}",
         ),
         "data_weight": weight(
-            "Data weight", "A larger one fades a correction sooner.", settings.data_weight
+            "Data weight", "A larger one keeps corrections local.", settings.data_weight
         ),
         "laplacian_weight": weight(
-            "Laplacian weight", "A larger one bends a correction less.", settings.laplacian_weight
+            "Laplacian weight", "A larger one smooths the corrections.", settings.laplacian_weight
         ),
         "undo": Control("button", "Undo box", "Restores the measurements of the last box."),
         "reset": Control("button", "Reset", "Returns to the view as it opened."),

@@ -1,4 +1,4 @@
-"""What a user's actions do, alike in every display.
+"""Carries out the user's actions, in the same way for every display.
 
 A display passes each action to `Session.handle`, then shows `state` and the explorer's figure.
 """
@@ -34,7 +34,7 @@ class Session:
 
     def __init__(self, explorer: Explorer) -> None:
         self.explorer, self.board = explorer, explorer.figure
-        self.busy = False  # with an action, as against a script's call
+        self.busy = False  # True during a user's action, and False during a script's call
         self._first = explorer.outcome.settings
         self._note = ""
         self._pointer = np.full(2, -1.0)  # in pixels
@@ -42,7 +42,7 @@ class Session:
         self._drawn: tuple = ()
 
     def handle(self, action: str, *arguments: Any) -> None:
-        """Whatever goes wrong becomes a note, and the view stays as it was."""
+        """Carries out one action. If it fails, a note says so and the view stays as it was."""
         self.busy = True
         try:
             getattr(self, f"on_{action}")(*arguments)
@@ -94,7 +94,7 @@ class Session:
             pointed["help"] = words.HELP[plots.NAMES[self.board.plots.axes.index(ax)]]
 
     def on_encode(self, frame: dict[str, str]) -> None:
-        """As a JPEG, which is several times as fast to encode as a PNG."""
+        """Draws the figure as a JPEG, which is several times as fast to encode as a PNG."""
         canvas: Any = self.board.canvas
         canvas.draw()
         pixels, jpeg = np.asarray(canvas.buffer_rgba()), io.BytesIO()
@@ -194,7 +194,7 @@ class Session:
             self._zoom_to(fixed + (centre - fixed) * factor / new, new)
 
     def _change(self, **changes: Any) -> None:
-        """Also leaves a stage or a view in which the change would do nothing."""
+        """Applies `changes`. If they would have no effect, it switches the stage or the view."""
         stage, view = self.explorer.outcome.settings.stage, self.explorer.outcome.settings.view
         weighted = changes.get("data_weight") or changes.get("laplacian_weight")
         if {"response": weighted, "default": "lam" in changes}.get(stage):

@@ -32,11 +32,11 @@ class Settings:
     stage: Stage = "response"
     use_prior: str | None = None  # None is the first
     pattern: str | None = None  # None is the first
-    anchors: int | None = None  # keeps at most this many
-    noise: float = 0.0  # relative standard deviation added to the anchors
+    anchors: int | None = None  # keeps at most this many measurements
+    noise: float = 0.0  # relative standard deviation of the noise added to the measurements
     data_weight: float | None = None  # None is the stage's own
     laplacian_weight: float | None = None
-    remove: tuple[Box, ...] = ()  # boxes whose anchors are removed
+    remove: tuple[Box, ...] = ()  # boxes whose measurements are removed
     seed: int = 0
     view: View = "overview"
     zoom: tuple[float, float, float] | None = None  # the column and row at the centre, the factor
@@ -66,7 +66,7 @@ class Settings:
             object.__setattr__(self, "stage", stages[0])
 
     def held_lam(self, stage: Stage) -> float | None:
-        """None if λ is fitted. "auto" starts the response at 1, and leaves the methods whole."""
+        """The fixed λ, or None if it is fitted. "auto" is 1 for the response alone, else fitted."""
         if self.lam == "auto":
             return 1.0 if stage == "response" else None
         return None if stage == "default" else self.lam

@@ -28,7 +28,7 @@ SWEEP_LAMS = np.sinh(np.linspace(-1, 1, 41) * np.arcsinh(LAM_LIMIT)).round(3)
 
 
 class NotPositive(ValueError):
-    """The paper's response can take no pixel of the prior."""
+    """The prior has no positive pixel, and the paper's response needs those."""
 
 
 class Sampling:
@@ -110,7 +110,7 @@ class Trial:
 
     @cached_property
     def sweep(self) -> linearity.Sweep:
-        """On every scored pixel, as the scores are. One λ at a time keeps the memory small."""
+        """The error at each λ, over all scored pixels. Fitting one λ at a time saves memory."""
         sampling, (values, kind) = self.sampling, self.sampling.prior
         maps = values, self.sparse, sampling.truth, np.flatnonzero(sampling.scored)
         lams = np.union1d(SWEEP_LAMS, self.fitted.lam)
@@ -130,7 +130,7 @@ class Scores:
 
 
 class Result:
-    """What one stage makes of a trial."""
+    """The depth and the scores that one stage gives for a trial."""
 
     def __init__(self, trial: Trial, stage: Stage, settings: Settings) -> None:
         self.stage, self.held_lam, self.weights = stage, settings.held_lam(stage), settings.weights
@@ -183,7 +183,7 @@ class Result:
 
 
 class Outcome:
-    """What one choice of settings gives, with as much of `previous` as they leave unchanged."""
+    """The results for one choice of settings. It reuses what is unchanged from `previous`."""
 
     def __init__(
         self, subject: Subject, settings: Settings, previous: Outcome | None = None
@@ -224,7 +224,7 @@ class Outcome:
 
 
 def rehearse(subject: Subject, settings: Settings) -> None:
-    """Runs whatever a control could make compile, and keeps nothing. It suits another thread."""
+    """Runs each stage once, so that no control has to wait for compilation later."""
     changes: list[dict[str, Any]] = [{"stage": "paper", "lam": 1.0}, {"stage": "default"}]
     for change in changes:
         with contextlib.suppress(ValueError):  # it is reported if the user gets there

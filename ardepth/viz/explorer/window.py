@@ -94,7 +94,7 @@ class TkWindow(Window):
 
         from matplotlib.backends.backend_tkagg import FigureCanvasTkAgg
 
-        self._tk, self._ttk, self.root = tkinter, ttk, tkinter.Tk()
+        self._ttk, self.root = ttk, tkinter.Tk()
         self.root.title(TITLE)
         self.root.geometry("{}x{}".format(*SIZE))
         self.root.minsize(1100, 560)

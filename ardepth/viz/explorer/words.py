@@ -41,7 +41,7 @@ HELP = {
     "prior": "The network's prediction, in its own units.",
     "truth": "The depth that the result is scored against.",
     "depth": "The result.",
-    "error": "The result less the truth, over the truth.",
+    "error": "The relative error: (result − truth) / truth.",
     "normals": "The result's surface under one light, which shows bumps.",
     "uncertainty": "The default method's estimate of its error.",
     # Scores.
@@ -110,7 +110,7 @@ def warning(outcome: Outcome) -> str:
             "and this one squeezes the first plot"
         )
     elif result.bent:
-        notes.append("infeasible λ: the line is bent to give every pixel a depth")
+        notes.append("infeasible λ: the best line would leave a pixel without depth")
     if left_out:
         notes.append(
             f"{100 * left_out:.2g}% of the prior is not positive, and is neither used nor scored "
