@@ -97,11 +97,13 @@ def test_failures_raise_their_cause(complete):
 
 
 def test_under_vmap_a_failed_frame_is_empty_and_harms_no_other(complete):
-    priors, sparses, flags, _ = zip((PRIOR, SPARSE, Status.OK, ""), *FAILURES, strict=True)
-    out = jax.jit(jax.vmap(complete))(np.stack(priors), np.stack(sparses))
-    assert out.status.tolist() == list(flags) and out.ok.tolist() == [True] + 5 * [False]
-    assert not (out.valid[1:].any() or out.depth[1:].any() or out.calibrated[1:].any())
-    np.testing.assert_allclose(out.depth[0], complete(PRIOR, SPARSE).depth, rtol=3e-4)
+    """Two frames at a time make the program that docs/library.md has compiled already."""
+    batched, alone = jax.jit(jax.vmap(complete)), complete(PRIOR, SPARSE).depth
+    for prior, sparse, flag, _ in FAILURES:
+        out = jax.device_get(batched(np.stack([PRIOR, prior]), np.stack([SPARSE, sparse])))
+        assert out.status.tolist() == [Status.OK, flag] and out.ok.tolist() == [True, False]
+        assert not (out.valid[1].any() or out.depth[1].any() or out.calibrated[1].any())
+        np.testing.assert_allclose(out.depth[0], alone, rtol=3e-4)
 
 
 def test_the_number_of_anchors_never_recompiles(complete):
@@ -112,7 +114,7 @@ def test_the_number_of_anchors_never_recompiles(complete):
     np.testing.assert_array_equal(np.asarray(out.depth)[kept], FRAME.depth[kept])
 
 
-def test_double_precision_mode_changes_nothing(complete):
+def test_double_precision_mode_changes_nothing(complete, without_stored_traces):
     with jax.enable_x64():
         depth = np.asarray(complete(PRIOR.astype(np.float64), SPARSE).depth)
     assert depth.dtype == np.float32

@@ -30,6 +30,7 @@ from ardepth.io.colmap import read_colmap
 from ardepth.io.maps import read_map, write_map
 from ardepth.jobs import run as jobs
 from ardepth.runtime import provenance
+from ardepth.runtime.compiled import running_once
 
 SHAPE = (192, 256)
 V, U = np.indices(SHAPE)
@@ -121,7 +122,10 @@ def test_every_output(run):
     estimate = ardepth.uncertainty(expected, sparse)
     depth = read_map("new/d.EXR")
     np.testing.assert_allclose(depth, expected.depth, rtol=1e-5)
-    np.testing.assert_allclose(read_map("s.tif"), estimate.sigma, rtol=1e-2, atol=1e-5)
+    # With so exact a prior, σ is the root of rounding errors: only the same code gives the same.
+    with running_once():
+        sigma = ardepth.uncertainty(ardepth.complete(PRIOR, sparse), sparse).sigma
+    np.testing.assert_allclose(read_map("s.tif"), sigma, rtol=1e-5)
     assert error(depth) < 0.005
     report = json.loads(Path("r.json").read_text())
     assert report["lambda"] == pytest.approx(float(expected.response.lam), abs=1e-3)

@@ -88,6 +88,6 @@ def test_bound_values_count():
 def test_running_a_built_in_method_leaves_its_fingerprint():
     before = [code_fingerprint(method.predict) for method in METHODS.values()]
     for method in METHODS.values():
-        method.predict(Case(generate_scene("room", (42, 57)), "simulated", "grid"))
+        method.predict(Case(generate_scene("room", (60, 81)), "simulated", "grid"))
     assert [code_fingerprint(method.predict) for method in METHODS.values()] == before
     assert len(set(before)) == len(METHODS)

@@ -26,13 +26,12 @@ from paper_repro.figures import FIGURES
 from paper_repro.refresh import publish
 
 ROOT = Path(__file__).parents[2]
+SHAPE = (60, 81)
 SUBSET, MODEL, METHOD = "=<i>a&b_$x^$", r"<script>\input{x}|%", "@Net<b>#"
 ROWS = ["scores.csv", "sweep.csv", "linearity.csv", "support.csv"]
-# `python -m paper_repro` with two methods swapped out: each process would compile them again.
+# `python -m paper_repro` with two methods swapped out, as they would only add to the wait.
 LIGHT_RUN = """
 import runpy
-import ardepth
-from ardepth.evaluation.rows import read_rows
 from ardepth.evaluation.methods import METHODS
 METHODS["default"] = METHODS["poisson"] = METHODS["glog"]
 runpy.run_module("paper_repro", run_name="__main__")
@@ -45,12 +44,12 @@ def data(tmp_path_factory):
     for subset, kind in [(SUBSET, "room"), ("Truck", "curved")]:
         (root / subset).mkdir()
         for seed in range(4):
-            frame = generate_scene(kind, (42, 57), seed=seed)
+            frame = generate_scene(kind, SHAPE, seed=seed)
             prior = {f"depth_prior_{MODEL}": frame.priors["simulated"].values}
             np.savez(root / subset / f"{seed:03d}.npz", depth=frame.depth, **prior)
     (root / "Truck/broken.npz").write_text("not an archive")
     (root / "net/Truck/000").mkdir(parents=True)
-    np.save(root / "net/Truck/000/grid.other.npy", np.ones((42, 57)))
+    np.save(root / "net/Truck/000/grid.other.npy", np.ones(SHAPE))
     return root
 
 

@@ -56,7 +56,7 @@ def test_damaged_compiled_code_is_replaced_in_silence(tmp_path):
 
 
 @pytest.fixture
-def enable(tmp_path, monkeypatch):
+def enable(tmp_path, monkeypatch, without_stored_traces):
     """Turns the cache on under mock settings, and returns those that it changed."""
 
     def run(**given):

@@ -76,7 +76,7 @@ def test_a_nearby_size_compiles_nothing():
 
 
 @pytest.mark.parametrize("size", [(61, 81), (656, 875), (375, 1242), (3001, 4001)])
-def test_all_sizes_within_a_tenth_share_the_first_ones_canvas(size):
+def test_all_sizes_within_a_tenth_share_the_first_ones_canvas(size, without_stored_traces):
     canvases = Canvases("method")
     canvas = canvases.choose(size)
     assert math.prod(canvas) < 1.4 * math.prod(size)
@@ -86,7 +86,7 @@ def test_all_sizes_within_a_tenth_share_the_first_ones_canvas(size):
 
 
 @pytest.mark.parametrize("size", [VGA, (720, 1280), (1080, 1920), (1440, 1920), (352, 1216)])
-def test_a_cameras_format_is_not_padded(size):
+def test_a_cameras_format_is_not_padded(size, without_stored_traces):
     assert Canvases("method").choose(size) == size
 
 

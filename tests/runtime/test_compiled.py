@@ -3,8 +3,11 @@ import threading
 
 import jax
 import numpy as np
+import pytest
 
 from ardepth.runtime.compiled import LOADED, bounded_jit, pipeline, rehearsing
+
+pytestmark = pytest.mark.usefixtures("without_stored_traces")
 
 
 def test_old_programs_are_unloaded_and_recent_ones_are_reused():

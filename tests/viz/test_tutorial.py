@@ -6,6 +6,7 @@ from nbclient import NotebookClient
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.ipynb"
 WIDGET = "application/vnd.jupyter.widget-view+json"
+SHARE_CODE = "from ardepth.runtime.cache import enable_compilation_cache as on; on()"
 CLAIMS = """
 assert errors["default"] <= errors["paper"] < errors["response only"], errors
 assert batch.ok.tolist() == [True, True, True, False]
@@ -35,6 +36,7 @@ async def use_the_explorer(kernel, widget):
 def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch):
     notebook = nbformat.read(TUTORIAL, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "commit it without outputs"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(SHARE_CODE))
     notebook.cells.append(nbformat.v4.new_code_cell(CLAIMS))
     monkeypatch.delenv("MPLBACKEND", raising=False)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
