@@ -56,7 +56,7 @@ def test_a_cloud_lies_on_its_plane_in_the_world_with_its_colours(tmp_path, offse
 
 def test_bad_clouds(tmp_path):
     path = tmp_path / "a.ply"
-    path.write_bytes(trimesh.PointCloud(np.ones((9, 3))).export("ply", encoding="ascii"))
+    path.write_bytes(trimesh.PointCloud(np.ones((9, 3))).export(file_type="ply", encoding="ascii"))
     assert read_scan(path).shape == (9, 3)
     text = path.read_text()
     for damaged, cause in [
