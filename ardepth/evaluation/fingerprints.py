@@ -150,10 +150,12 @@ def _read(code: CodeType) -> tuple[str, tuple[str, ...], tuple[str, ...], tuple[
 
 
 def _members(owner: type | ModuleType) -> tuple:
+    """The function behind the annotations is left out: it holds docstrings, and Python's caches."""
     return tuple(
         (name, member)
         for name, member in vars(owner).items()
         if isinstance(member, FunctionType) or not name[:1] == name[-1:] == "_"  # Python's own
+        if not name.startswith("__annotate")
     )
 
 

@@ -17,6 +17,8 @@ import jax, numpy as np
 import mine_tools
 SETTINGS = {"gain": 1.5, "rule": re.compile("a+"), "table": np.zeros(5000)}
 class Net:
+    """Some words."""
+    width: int
     def __init__(self, width): self.width = width
     def __call__(self, x): return x + self.width
 net = Net(8)
