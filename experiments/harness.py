@@ -105,11 +105,11 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def run_python(folder: Path, *arguments: str, **variables: str) -> Cost:
-    """Runs a new interpreter in `folder`, with more environment `variables`."""
+def run_python(folder: Path, *arguments: str, status: int = 0, **variables: str) -> Cost:
+    """Runs a new interpreter in `folder`, with more environment `variables`, to exit `status`."""
     # A small process starts it: a child's peak memory begins at its parent's.
     measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        f"import resource, subprocess, sys; assert subprocess.call(sys.argv[1:]) == {status}; "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     line = [sys.executable, "-S", "-c", measure, sys.executable, *arguments]

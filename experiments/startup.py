@@ -18,6 +18,7 @@ from ardepth.evaluation.scenes import generate_scene
 from experiments import harness
 
 CAPTURE = [(656 + i % 7, 875) for i in range(23)]  # as COLMAP leaves undistorted photos
+MISTAKE = "a mistake in the options"
 SIZES = {
     "first call": harness.VGA,
     "a little smaller": (450, 620),
@@ -45,13 +46,16 @@ def commands(folder: Path) -> Iterator[dict[str, Any]]:
     lines = {
         "import jax": ["-c", "import jax"],
         "--help": ["-m", "ardepth", "--help"],
+        MISTAKE: ["-m", "ardepth", "complete", "--no-such-option"],
         **{f"complete, {m}": [*harness.COMPLETE_FILES, "--method", m] for m in get_args(Method)},
         "complete, 23 frames of seven sizes": ["-m", "ardepth", "complete", *many],
         "demo": ["-m", "ardepth", "demo", "-o", "demo"],
     }
     for number, (name, arguments) in enumerate(lines.items()):
-        cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache{number}"}
-        run = partial(harness.run_python, folder, *arguments, **cache)
+        status, cache = 2 if name == MISTAKE else 0, f"{folder}/cache{number}"
+        run = partial(
+            harness.run_python, folder, *arguments, status=status, JAX_COMPILATION_CACHE_DIR=cache
+        )
         empty, *filled = (run().seconds for _ in range(4))
         yield {"command": name, "empty": empty, "filled": np.median(filled)}
 
