@@ -4,6 +4,8 @@ Help and mistakes in the options are answered before JAX loads, so a subcommand 
 only when it runs, and then turns the compilation cache on.
 """
 
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Callable
@@ -24,6 +26,9 @@ COMMANDS = {
 
 def main() -> None:
     """Imports only the subcommand that is asked for, as the others are slow to load."""
+    # Imports and traces make millions of lasting objects, in which there is no garbage to find.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app = _program(no_args_is_help=True)
     app.callback(help="Training-free depth completion.")(lambda: None)
     asked = next((word for word in sys.argv[1:] if word in COMMANDS), None)
