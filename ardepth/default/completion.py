@@ -54,6 +54,8 @@ from ardepth.runtime.canvas import on_canvas
 from ardepth.runtime.compiled import bounded_jit, pipeline
 
 FITTED = 4096  # the response is fitted to an even sample of this many measurements
+# Of the Dirichlet solve, in log depth. Its estimate is cautious: about a tenth of this is left.
+TOLERANCE = 2e-3
 
 
 class Options(NamedTuple):
@@ -78,7 +80,7 @@ def default(
     out, targets = render(frame, valid, extent, mean.response, posterior, options.smooth)
     if targets is None:
         return out
-    solution = correct(out.depth, targets, valid, *options.weights, out.status)
+    solution = correct(out.depth, targets, valid, *options.weights, out.status, TOLERANCE)
     return dataclasses.replace(out, **vars(solution))
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 Operator = Callable[[Array], Array]
 
@@ -30,34 +31,31 @@ class _State(NamedTuple):
 
 
 def conjugate_gradient(
-    operator: Operator, rhs: Array, precondition: Operator, *, tolerance: float, max_steps: int
+    operator: Operator, rhs: Array, precondition: Operator, *, tolerance: ArrayLike, max_steps: int
 ) -> tuple[Array, Convergence]:
     """Solves `operator(x) = rhs` until no entry of x is estimated to be off by over `tolerance`.
 
     A small residual says little about the error on thin or ragged masks. So the steps still to come
-    are summed as a geometric series, at the slowest rate seen. The tolerance is held between 1e-5
-    and 1e-3 of the solution's size, since derivatives reuse this solver at any scale.
+    are summed as a geometric series, at the slowest rate seen. Derivatives reuse this solver at
+    any scale, so the tolerance follows the solution's size where that is below 0.2 or above 20.
     """
-
-    def dot(a: Array, b: Array) -> Array:
-        return jnp.vdot(a, b, precision=lax.Precision.HIGHEST)
 
     def ratio(a: Array, b: Array) -> Array:
         return jnp.where(b == 0, 0, a / b)
 
     def limit(state: _State) -> Array:
-        return jnp.clip(tolerance, 1e-5 * state.size, 1e-3 * state.size)
+        return tolerance * jnp.clip(1, state.size / 20, state.size / 0.2)
 
     def unfinished(state: _State) -> Array:
         return (state.error > limit(state)) & (state.iterations < max_steps)
 
     def step(state: _State) -> _State:
         smoothed = precondition(state.residual)
-        energy = dot(state.residual, smoothed)
+        energy = jnp.sum(state.residual * smoothed)
         beta = ratio(energy, state.energy)
         direction = smoothed + beta * state.direction
         response = operator(direction)
-        alpha = ratio(energy, dot(direction, response))
+        alpha = ratio(energy, jnp.sum(direction * response))
         length = jnp.abs(alpha) * jnp.max(jnp.abs(direction))
         rate = jnp.clip(jnp.sqrt(beta), state.rate, SLOWEST_RATE)
         return _State(

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ardepth.numerics.barrier import stored
+
 
 class Edges(NamedTuple):
     """Weights from each pixel to its right and lower neighbours; zero where there is no edge."""
@@ -39,6 +41,15 @@ def neighbour_sum(x: Array, edges: Edges | None = None) -> Array:
         return east + west + south + north
     right, down = edges
     return right * east + shift(right, 0, -1) * west + down * south + shift(down, -1, 0) * north
+
+
+def count_neighbours(mask: Array) -> Array:
+    """How many of each pixel's four neighbours lie in `mask`, as bytes."""
+    padded = stored(jnp.pad(mask.astype(jnp.uint8), 1))
+    east, west, south, north = (
+        crop(padded, 1, *step) for step in ((0, 1), (0, -1), (1, 0), (-1, 0))
+    )
+    return east + west + south + north
 
 
 def degree(edges: Edges) -> Array:

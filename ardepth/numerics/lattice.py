@@ -45,7 +45,7 @@ def bracket(position: Array, size: Array | int) -> tuple[Array, Array]:
 
 
 def enlarge(field: Array, shape: Shape, source: Any = None, target: Any = None) -> Array:
-    """Bilinear resampling of the last two axes: columns first, so that rows are copied whole.
+    """Bilinear resampling of the last two axes: the slow columns are done at the lesser height.
 
     `source` and `target` are the rows and columns in use, where a map is padded. They are traced.
     """
@@ -59,7 +59,8 @@ def enlarge(field: Array, shape: Shape, source: Any = None, target: Any = None) 
         first, second = (jnp.take(field, lower + i, axis, mode="clip") for i in (0, 1))
         return first + share * (second - first)
 
-    return along(-2, materialise(lambda field: along(-1, field), field))
+    first, second = (-2, -1) if shape[-2] < field.shape[-2] else (-1, -2)
+    return along(second, materialise(partial(along, first), field))
 
 
 def block_means(image: Array, shape: Shape) -> Array:

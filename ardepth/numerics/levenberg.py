@@ -12,6 +12,7 @@ from jax import Array, lax
 MAX_STEPS = 60
 RELATIVE_GAIN = 1e-6  # stop when a step is predicted to lower the cost by less than this share
 COST_FLOOR = 1e-15
+FIRST_DAMPING = 1e-4  # over the largest curvature
 
 
 class Minimum(NamedTuple):
@@ -31,7 +32,8 @@ def least_squares(residual: Callable[[Array], Array], start: Array, bounds: Arra
     """The θ within (lower, upper) `bounds` that minimises ½‖residual(θ)‖².
 
     jaxopt's own loop lets one NaN trial poison the state, has no bounds, and has an absolute stop
-    test that float32 often cannot reach. So this drives its `update`.
+    test that float32 often cannot reach. So this drives its `update`. The first one is a step of
+    length zero from an infinite cost, which spares the program a second copy of the Jacobian.
     """
     # On first use: it loads much of SciPy, which a program from the cache does not need.
     with warnings.catch_warnings(), jax.ensure_compile_time_eval():
@@ -41,14 +43,13 @@ def least_squares(residual: Callable[[Array], Array], start: Array, bounds: Arra
     lower, upper = bounds
     dtype, solver_dtype = start.dtype, jnp.result_type(float)  # jaxopt needs the default float
 
+    @jax.jit  # jaxopt traces it several times
     def projected(theta: Array) -> Array:
         theta = theta.astype(dtype)
         inside = lax.stop_gradient(jnp.clip(theta, lower, upper))
         return residual(inside + (theta - lax.stop_gradient(theta))).astype(solver_dtype)
 
-    solver = jaxopt.LevenbergMarquardt(
-        projected, materialize_jac=True, solver="cholesky", damping_parameter=1e-4
-    )
+    solver = jaxopt.LevenbergMarquardt(projected, materialize_jac=True, solver="cholesky")
 
     def step(carry: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
         theta, old, _ = carry
@@ -56,6 +57,9 @@ def least_squares(residual: Callable[[Array], Array], start: Array, bounds: Arra
         gradient = old.gradient * free
         jtj = jnp.where(jnp.outer(free, free), old.jtj, jnp.diag(~free))
         trial, new = solver.update(theta, old._replace(gradient=gradient, jtj=jtj))
+        begun = jnp.isfinite(old.value)
+        first = FIRST_DAMPING * jnp.max(jnp.diag(new.jtj))
+        new = new._replace(damping_factor=jnp.where(begun, new.damping_factor, first))
         finite = jnp.isfinite(new.value + new.error + new.damping_factor + jnp.sum(trial))
         accepted = finite & (new.value < old.value)
         gain = -0.5 * gradient @ new.delta
@@ -65,13 +69,15 @@ def least_squares(residual: Callable[[Array], Array], start: Array, bounds: Arra
             (jnp.clip(trial, lower, upper), new),
             (theta, retry),
         )
-        return theta, state, finite & (gain <= RELATIVE_GAIN * old.value + COST_FLOOR)
+        return theta, state, begun & finite & (gain <= RELATIVE_GAIN * old.value + COST_FLOOR)
 
     with jax.default_matmul_precision("highest"):
         theta = jnp.clip(start, lower, upper).astype(solver_dtype)
-        state = solver.init_state(theta)._replace(increase_factor=jnp.asarray(2, solver_dtype))
+        state = jax.tree.map(jnp.zeros_like, jax.eval_shape(solver.init_state, theta))
+        one = jnp.ones((), solver_dtype)
+        state = state._replace(value=one * jnp.inf, damping_factor=one, increase_factor=2 * one)
         theta, state, converged = lax.while_loop(
-            lambda carry: ~carry[2] & (carry[1].iter_num < MAX_STEPS),
+            lambda carry: ~carry[2] & (carry[1].iter_num <= MAX_STEPS),
             step,
             (theta, state, jnp.bool_(False)),
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ardepth.numerics.barrier import materialise
+from ardepth.numerics.barrier import materialise, stored
 from ardepth.numerics.grid import Edges, corners, degree, neighbour_sum, parity, pool, unpool
 
 COARSEST_NODES = 1400
@@ -112,8 +112,9 @@ def _unpack_pieces(shape: tuple[int, ...], bits: Array) -> Array:
 
 def _restrict_to(kept: Array, edges: Edges, ground: Array) -> tuple[Edges, Array]:
     """K on the kept nodes: an edge to a dropped node ties its other end to zero."""
-    ground = kept * (ground + neighbour_sum((~kept).astype(ground.dtype), edges))
-    return edges.within(kept), ground / (1 + SPREADING_RESISTANCE * ground)
+    inner = stored(edges.within(kept))
+    ground = kept * (ground + (degree(edges) - degree(inner)))
+    return inner, ground / (1 + SPREADING_RESISTANCE * ground)
 
 
 def _aggregate(edges: Edges, ground: Array) -> tuple[Edges, Array]:

@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ardepth.numerics.barrier import materialise
+from ardepth.numerics.barrier import materialise, stored
 from ardepth.numerics.cg import Convergence, Operator, conjugate_gradient
-from ardepth.numerics.grid import Edges, neighbour_sum, shift
+from ardepth.numerics.grid import Edges, count_neighbours, neighbour_sum, shift
 from ardepth.numerics.lattice import Shape
 from ardepth.numerics.multigrid import build_levels, v_cycle
 from ardepth.paper.response import fit_anchors, gather
@@ -47,7 +47,7 @@ def paper(
     points = sparse if sparse.shape == prior.shape else _at_centres(sparse, prior.shape)
     response = fit_anchors(*gather(prior, points, valid, orientation), None, orientation)
     first = _calibrate(response, prior, valid, sparse.shape)
-    solution = correct(first["calibrated"], points, valid, *weights, response.status)
+    solution = correct(first["calibrated"], points, valid, *weights, response.status, TOLERANCE)
     return Completion(**vars(solution), **first, response=response)
 
 
@@ -70,7 +70,7 @@ def solve_maps(
     size: Shape, calibrated: Array, sparse: Array, valid: Array, *weights: Array
 ) -> Solution:
     """`solve_residual` on checked arguments."""
-    return correct(calibrated, sparse, valid, *weights, np.int32(Status.OK))
+    return correct(calibrated, sparse, valid, *weights, np.int32(Status.OK), TOLERANCE)
 
 
 @bounded_jit()
@@ -81,6 +81,7 @@ def correct(
     data_weight: Array,
     laplacian_weight: Array,
     status: Array,
+    tolerance: Array,
 ) -> Solution:
     """The Dirichlet solve, with failures added to an earlier stage's `status`."""
 
@@ -91,7 +92,9 @@ def correct(
         return jnp.log(ratio), anchors, domain
 
     at_anchors, anchors, domain = materialise(boundary_values)
-    residual, convergence = spread(at_anchors, anchors, domain, data_weight, laplacian_weight)
+    residual, convergence = spread(
+        at_anchors, anchors, domain, data_weight, laplacian_weight, tolerance
+    )
     status = then(status, flag(~jnp.any(domain), Status.NO_PRIOR))
     status = then(status, flag(~convergence.converged, Status.NOT_CONVERGED))
     measured = positive(sparse) & valid
@@ -104,7 +107,7 @@ def energy_gradient(
     valid: Array, free: Array, data_weight: Array, laplacian_weight: Array
 ) -> Operator:
     """r ↦ (L + λ_data + λ_lap L²) r on the free pixels, for r that is zero outside `valid`."""
-    degree = materialise(lambda valid: neighbour_sum(valid.astype(jnp.uint8)) * valid, valid)
+    degree = stored(count_neighbours(valid) * valid)
 
     def laplacian(r: Array) -> Array:
         return jnp.where(degree > 0, degree * r - neighbour_sum(r), 0)
@@ -116,7 +119,12 @@ def energy_gradient(
 
 
 def spread(
-    residual: Array, anchors: Array, valid: Array, data_weight: Array, laplacian_weight: Array
+    residual: Array,
+    anchors: Array,
+    valid: Array,
+    data_weight: Array,
+    laplacian_weight: Array,
+    tolerance: Array | float = TOLERANCE,
 ) -> tuple[Array, Convergence]:
     """Extends `residual`, which is zero off the `anchors`, over the `valid` pixels."""
     free = valid & ~anchors
@@ -126,7 +134,7 @@ def spread(
 
     def solve(operator: Operator, rhs: Array) -> tuple[Array, Convergence]:
         return conjugate_gradient(
-            operator, rhs, partial(v_cycle, levels), tolerance=TOLERANCE, max_steps=MAX_STEPS
+            operator, rhs, partial(v_cycle, levels), tolerance=tolerance, max_steps=MAX_STEPS
         )
 
     # Derivatives take one more solve instead of a pass back through the iterations.
@@ -139,4 +147,4 @@ def spread(
 def _free_graph(free: Array, anchors: Array, data_weight: Array) -> tuple[Edges, Array]:
     """L + λ_data on the free pixels, where an edge to an anchor is a tie to zero."""
     edges = Edges(free & shift(free, 0, 1), free & shift(free, 1, 0))
-    return edges, free * (data_weight + neighbour_sum(anchors.astype(jnp.uint8)))
+    return edges, free * (data_weight + count_neighbours(anchors))
