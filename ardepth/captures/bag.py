@@ -59,6 +59,12 @@ class BagCapture(FolderCapture):
             else:
                 self.notes.append(f"tf has no pose in '{world}' at the time of any photo")
 
+    def has_cameras(self) -> bool:
+        return bool(self._camera or self.sources.intrinsics)
+
+    def has_photos(self) -> bool:
+        return True
+
     def readers(self, names: Sequence[str]) -> Iterator[Reader]:
         with Bag(self.path) as bag:
             for name, found in zip(names, bag.fetch([self._keys[n] for n in names]), strict=True):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ardepth.captures.pairing import by_number
 from ardepth.captures.sources import USUAL_SCALES, Sources
 from ardepth.io.pictures import turn
 from ardepth.io.resample import resize_prior, same_aspect
@@ -52,6 +53,8 @@ class Capture(abc.ABC):
         self.poses: dict[str, np.ndarray | None] = {}
         # Is called with each view just before the network computes its prior.
         self.before_model: Callable[[View], object] = lambda view: None
+        # Gets a frame's name and a function that runs the network. A job may keep its result.
+        self.predict: Callable[[str, Callable[[], Prior]], Prior] = lambda name, run: run()
         self._model: Model | None = None
         self._predicting = threading.Lock()  # a network uses every core, and much memory
         self._voters: dict[str, View] = {}
@@ -63,6 +66,25 @@ class Capture(abc.ABC):
         A subclass steps through its recording here. The slow work, which is decoding and
         `add_prior`, belongs in the readers, as those run in parallel.
         """
+
+    @abc.abstractmethod
+    def has_cameras(self) -> bool:
+        """Whether the views will have intrinsics."""
+
+    @abc.abstractmethod
+    def has_photos(self) -> bool:
+        """Whether the views will have `rgb`."""
+
+    @abc.abstractmethod
+    def has_poses(self) -> bool:
+        """Whether the cameras' `from_world` lead from one world, and not from a moving sensor."""
+
+    def sort_by_time(self) -> None:
+        """Puts `frames` in the order of the clock, or else of the numbers in their names."""
+        names = sorted(self.frames, key=by_number)
+        if self.times.keys() >= self.frames.keys():
+            names.sort(key=self.times.__getitem__)
+        self.frames = {name: self.frames[name] for name in names}
 
     def prepare(self) -> None:
         """Loads the model, if one is needed, and settles the priors' `kind`."""
@@ -88,11 +110,7 @@ class Capture(abc.ABC):
             check_aspect(sources, sources.prior, stored.shape, shape, PRIOR_TOLERANCE)
             prior = Prior(stored, "auto")
         else:
-            assert self._model and view.rgb is not None
-            with self._predicting, waiting("Running the network"):
-                self.before_model(dataclasses.replace(view, keep_zeros=sources.keep_zeros))
-                values, kind = self._model(turn(view.rgb, orientation))
-            prior = Prior(turn(np.asarray(values), orientation, back=True), kind)
+            prior = self.predict(view.name, partial(self._run_network, view, orientation))
         if "metric" in (self.kind, prior.kind):
             _check_units(sources, view, stored)
         with np.errstate(over="ignore"):
@@ -104,6 +122,13 @@ class Capture(abc.ABC):
         return self._with_kind(
             dataclasses.replace(view, prior=prior, keep_zeros=sources.keep_zeros)
         )
+
+    def _run_network(self, view: View, orientation: int) -> Prior:
+        assert self._model and view.rgb is not None
+        with self._predicting, waiting("Running the network"):
+            self.before_model(dataclasses.replace(view, keep_zeros=self.sources.keep_zeros))
+            values, kind = self._model(turn(view.rgb, orientation))
+        return Prior(turn(np.asarray(values), orientation, back=True), kind)
 
     def _with_kind(self, view: View) -> View:
         if self.kind == "auto" or view.prior is None:

@@ -39,6 +39,12 @@ class ColmapCapture(FolderCapture):
             self.images[name] = RegisteredImage(camera, _reliable(points, self.sources))
         self.pair([*self.images], ("prior", "rgb"), "not registered in the model", timed=False)
 
+    def has_cameras(self) -> bool:
+        return True
+
+    def has_poses(self) -> bool:
+        return True
+
     def measure(self, name: str, shape: Shape, found: Camera | None = None) -> View:
         camera, points = self.images[name]
         return View(name, points.resized(shape), fit_camera(self.frames[name], camera, shape))

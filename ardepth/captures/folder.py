@@ -80,7 +80,23 @@ class FolderCapture(Capture):
                 self.poses = assign_poses(path, trajectory, [*self.frames], times, self.numberings)
         if lost := [name for name, pose in self.poses.items() if pose is None]:
             count = f"{len(lost)} of {len(self.frames)} frames"
-            self.notes.append(f"{count} have no pose, and so get no cloud: {_some(lost)}")
+            self.notes.append(f"{count} have no pose, and so get no cloud: {list_some(lost)}")
+
+    def has_cameras(self) -> bool:
+        organised = all(Path(own.depth).suffix.lower() == ".pcd" for own in self.frames.values())
+        return bool(self.sources.intrinsics or self.sources.calibration or organised)
+
+    def has_photos(self) -> bool:
+        return not self.sources.prior or any(own.rgb for own in self.frames.values())
+
+    def has_poses(self) -> bool:
+        if self.poses or (self.sources.pose and is_many(self.sources.pose)):
+            return True
+        # A folder of extrinsics leads from a world, unless each frame has a sensor of its own.
+        depths = {Path(own.depth) for own in self.frames.values()}
+        maps = all(depth.suffix.lower() in {*MAP_SUFFIXES} - {*ARRAY_SUFFIXES} for depth in depths)
+        from_world = len(depths) == 1 or (maps and not self.sources.depth_intrinsics)
+        return from_world and len({own.extrinsics for own in self.frames.values()}) > 1
 
     def times_for(self, clock: np.ndarray | None) -> dict[str, float]:
         """The frames' times to look up in a trajectory whose times are `clock`."""
@@ -124,7 +140,9 @@ class FolderCapture(Capture):
                 self.listed += listing.files + [listing.folder] * listing.is_folder
                 if field in ("prior", "rgb"):
                     if listing.unused and gap is None:
-                        self.notes.append(f"skipped, as {unused}: {_some(sorted(listing.unused))}")
+                        self.notes.append(
+                            f"skipped, as {unused}: {list_some(sorted(listing.unused))}"
+                        )
                     order = {file.stem: i for i, file in enumerate(listing.files)}
                     found = {n: Path(f[field]).stem for n, f in own.items() if field in f}
                     places = {name: order[stem] for name, stem in found.items() if stem in order}
@@ -135,6 +153,11 @@ class FolderCapture(Capture):
             files = like | files if name in self.unmeasured else files
             self.frames[name] = dataclasses.replace(self.sources, **files)
             self._find_time(name, photos.get(name, ""))
+
+    def without_files(self, names: list[str], field: str) -> set[str]:
+        """Those of these frames whose names match none of this field's files."""
+        listings = self._list(field, names)
+        return {name for name in names if not listings[Path(name).parent].find(Path(name).name)}
 
     def _take(self, own: dict, field: str, listing: Listing, stems: dict[str, str]) -> None:
         for name, stem in stems.items():
@@ -234,6 +257,6 @@ def _read_photo(sources: Sources) -> tuple[np.ndarray | None, int]:
     return rgb, 1
 
 
-def _some(names: Sequence[object]) -> str:
+def list_some(names: Sequence[object]) -> str:
     more = f" and {len(names) - SHOWN} more" * (len(names) > SHOWN)
     return ", ".join(map(str, names[:SHOWN])) + more

@@ -46,6 +46,8 @@ class NerfstudioCapture(FolderCapture):
             raise FileError(path, "two of its photos would be written under one name")
         one_scan = not own and is_scan(sources.depth) and not is_many(sources.depth)
         fields = ["prior", "confidence", *["depth"] * (not own and not one_scan)]
+        if sources.every_photo and "depth" in fields:
+            self.unmeasured = self.without_files([*frames], "depth")
         self.pair([*frames], fields, f"not in {path}", timed=False)
         mapped = any(frame.depth for frame in scene.frames)
         if own and not (mapped or scene.cloud):
@@ -58,6 +60,9 @@ class NerfstudioCapture(FolderCapture):
         self._cameras = {}
         for name, (photo, depth, camera) in frames.items():
             files: dict = {"rgb": photo}
+            if own and mapped and not depth and sources.every_photo:
+                self.unmeasured.add(name)
+                depth = next(frame.depth for frame in scene.frames if frame.depth)  # for its format
             if own and mapped and not depth:
                 self.unpaired[name] = f"{path}: has no depth_file_path for {photo.name}"
             elif own:
@@ -73,6 +78,9 @@ class NerfstudioCapture(FolderCapture):
 
     def find_poses(self) -> None:
         """`find_frames` has already taken the poses from the file."""
+
+    def has_cameras(self) -> bool:
+        return True
 
     def measure(self, name: str, shape: Shape, found: Camera | None = None) -> View:
         return super().measure(name, shape, self._cameras[name])

@@ -56,7 +56,7 @@ class Listing:
         """
 
         def found(stems: dict[str, str]) -> int:
-            return sum(bool(self._find(stem)) for stem in stems.values())
+            return sum(bool(self.find(stem)) for stem in stems.values())
 
         named = max(names, {name: photos.get(name, own) for name, own in names.items()}, key=found)
         if not timed or found(named) in (len(names), len(self._by_stem)):
@@ -72,12 +72,12 @@ class Listing:
             return named, None
         return {frames[i]: stems[j] for i, j in pairs.items()}, gap
 
-    def _find(self, stem: str) -> list[Path]:
+    def find(self, stem: str) -> list[Path]:
         return self._by_stem.get(stem) or self._by_words.get(_frame_words(stem), [])
 
     def take(self, stem: str) -> str:
         """The file named `stem`, or else the one whose name differs only in words like "rgb"."""
-        found = self._find(stem)
+        found = self.find(stem)
         self.unused -= set(found)
         if not found:
             raise FileError(self.folder, f"has no file that pairs with {stem}")

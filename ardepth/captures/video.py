@@ -50,6 +50,9 @@ class VideoCapture(FolderCapture):
         by_order = clock is not None and any(total == len(clock) for total, _ in self.numberings)
         return {} if by_order and not self._named_times else self.times
 
+    def sort_by_time(self) -> None:
+        """The frames are in the video's order, and can be read in no other."""
+
     def readers(self, names: Sequence[str]) -> Iterator[Reader]:
         photos = self._video.photos([self._numbers[name] for name in names], self.sources.exif)
         for name, photo in zip(names, photos, strict=True):

@@ -8,7 +8,7 @@ import typer
 from ardepth.captures.sources import Sources
 from ardepth.cli.options import input_options, option
 from ardepth.jobs.targets import Format, Targets
-from ardepth.problem.choices import Method
+from ardepth.problem.choices import Method, SequenceMode, check_sequence
 
 _OUT, _METHOD = "Output", "Method"
 OutputOption = Annotated[
@@ -28,6 +28,14 @@ CloudOption = Annotated[
 ]
 ForceOption = Annotated[bool, option(_OUT, "Redo a folder's finished frames.", "--force")]
 MethodOption = Annotated[Method, option(_METHOD, "The default method, or the paper's.")]
+SequenceOption = Annotated[
+    SequenceMode,
+    option(
+        _METHOD,
+        "Let frames draw on the earlier ones (online) or on all (offline), for steadier and better "
+        "depth. auto is offline for a COLMAP model, and else off.",
+    ),
+]
 NoiseOption = Annotated[
     str | None, option(_METHOD, "The measurements' relative s.d., as in 0.02, or auto.")
 ]
@@ -46,6 +54,7 @@ def complete(
     force: ForceOption = False,
     method: MethodOption = "default",
     anchor_noise: NoiseOption = None,
+    sequence: SequenceOption = "auto",
 ) -> None:
     """Turn a prior or a photo, and sparse measurements, into dense metric depth.
 
@@ -55,6 +64,7 @@ def complete(
     """
     options: dict[str, Any] = dict(locals(), anchor_noise=_parse_noise(anchor_noise))
     Targets.among(options)  # a mistake in them is reported before the slow imports
+    check_sequence(sequence, method)
 
     from ardepth.cli.progress import show_progress
     from ardepth.jobs.run import complete_files

@@ -11,16 +11,13 @@ SPREAD = 4  # between scales; training ignores an image whose scale is off the m
 
 
 def choose_scales(depths: dict[str, np.ndarray]) -> dict[str, float]:
-    """Each image's scale from its points' depths. With no point it is 0, which turns it off."""
+    """Each image's scale from its points' depths. One with no point gets that of all points."""
 
     def scale(depth: np.ndarray) -> float:
         return HEADROOM / float(np.percentile(depth, 1)) if depth.size else 0.0
 
     common = scale(np.concatenate([*depths.values()]))
-    return {
-        name: min(max(scale(depth), common), SPREAD * common) if depth.size else 0.0
-        for name, depth in depths.items()
-    }
+    return {name: min(max(scale(depth), common), SPREAD * common) for name, depth in depths.items()}
 
 
 def encode_inverse_depth(depth: np.ndarray, scale: float) -> np.ndarray:

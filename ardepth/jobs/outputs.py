@@ -1,13 +1,14 @@
 """Writes a completed view's files: all of them, or none."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -22,6 +23,7 @@ from ardepth.io.maps import quantise, write_map
 from ardepth.jobs.gathered import save_panels, save_surface
 from ardepth.jobs.plan import Plan
 from ardepth.jobs.targets import TRAINERS
+from ardepth.problem.camera import Camera
 from ardepth.problem.checks import SATURATED
 from ardepth.problem.status import Status
 from ardepth.problem.view import View
@@ -33,6 +35,23 @@ from ardepth.runtime.provenance import file_versions
 LISTED = 1000  # rejected measurements whose pixels a report gives
 COARSE = 50  # below this many units, rounding to integers costs over 1 %
 _DRAWING = threading.Lock()  # matplotlib is not thread-safe
+
+
+class Solved(NamedTuple):
+    """A frame that is ready to be written. The last four fields are a sequence's `Result`."""
+
+    view: View
+    started: float
+    out: Completion
+    sparse: np.ndarray  # the measurements behind `out`, which may be borrowed
+    from_world: np.ndarray | None = None
+    track: int | None = None
+
+    def place(self) -> dict[str, Any]:
+        """A sequence's pose for it, from the camera to the world, and which world that is."""
+        if self.from_world is None:
+            return {}
+        return {"pose": np.linalg.inv(self.from_world).tolist(), "track": self.track}
 
 
 class Outputs:
@@ -56,7 +75,7 @@ class Outputs:
         if paths.keys() & {"cloud", "surface"} and view.camera is None:
             raise FileError(targets.cloud, "a point cloud needs --intrinsics")
         if self.format == "nerfstudio":
-            self.describe(view)
+            self.describe(view, np.eye(4) if self.plan.sequence else None)
         if view.integer and not sources.depth_scale:
             tiffs = {suffix, Path(sources.depth).suffix.lower()} <= {".tif", ".tiff"}
             if (suffix == ".png" or tiffs) and not (targets.cloud or targets.output_scale):
@@ -76,16 +95,22 @@ class Outputs:
             f"{USUAL_SCALES}. Pass --depth-scale only if the measurements are not in metres",
         )
 
-    def write(self, view: View, out: Completion, estimate: Any, started: float) -> dict[str, Any]:
+    def write(self, frame: Solved, estimate: Any) -> dict[str, Any]:
         """Writes a view's files and returns its report, or raises if it failed.
 
         `estimate` is its `Uncertainty`, which is needed if the targets are `estimated`.
         """
+        view, out, status = frame.view, frame.out, Status(int(frame.out.status))
         sources, paths = self.plan.capture.frames[view.name], self.plan.paths[view.name]
-        notes = [*view.notes, *([out.message] if out.status else [])]
+        own = status & ~Status.ALONE  # a run speaks of that once, for all its frames
+        notes = [*view.notes, *([own.explain()] if own else [])]
+        isolated = Status.NO_SHARED_SURFACE in status and not view.sparse.any()
+        unshared = f" and {Status.NO_SHARED_SURFACE.explain()}" * isolated
         if self.format in TRAINERS and not (view.sparse.any() or out.ok):  # it needs every file
             paths = {field: paths[field] for field in ("output", "report") if field in paths}
-            notes = ["it observes no point, so it is written as having no depth"]
+            notes = [f"it observes no point{unshared}, so it is written as having no depth"]
+        elif isolated:
+            raise ValueError(f"it has no measurements{unshared}")
         elif not out.ok:
             cause = out.message.replace("prior_kind", "--prior-kind")
             raise FileError(f"{sources.depth} with {sources.prior or sources.rgb}", cause)
@@ -96,12 +121,14 @@ class Outputs:
             stored = depth * np.float32(nerfstudio.DEPTH_SCALE)
         elif scale := self.integer_scale(view):
             stored = _as_integers(depth, scale, paths["output"], notes)
-        rejected = np.asarray(out.rejected)
+        rejected = set_aside = np.asarray(out.rejected)
+        if rejected.shape != view.sparse.shape:  # it has borrowed points in place of its own grid
+            rejected = np.zeros(view.sparse.shape, bool)
         rows, columns = np.unravel_index(np.flatnonzero(rejected)[:LISTED], rejected.shape)
         report = file_versions() | {
             "frame": view.name,
             "lambda": float(out.response.lam),
-            "status": [flag.name for flag in Status(int(out.status))],
+            "status": [flag.name for flag in status],
             "message": out.message,
             "iterations": int(out.iterations),
             "size": depth.shape[::-1],
@@ -112,7 +139,8 @@ class Outputs:
             "noise": float(out.noise),
             "estimated_absrel": float(estimate.absrel) if estimate else None,
             "warnings": notes,
-            "seconds": round(time.perf_counter() - started, 4),
+            "seconds": round(time.perf_counter() - frame.started, 4),
+            **frame.place(),
         }
 
         def preview(path: Path) -> None:
@@ -125,17 +153,17 @@ class Outputs:
                 panels = image, view.sparse, depth, rejected, title, view.prior.values
                 save_preview(path, draw_preview(*panels))
 
-        def surface() -> Surface:
-            assert view.camera
-            kept = np.where(rejected, 0, view.sparse)
-            return Surface.of(depth, view.camera, view.rgb, estimate and estimate.sigma, kept)
+        def surface(camera: Camera | None) -> Surface:
+            assert camera
+            kept = np.where(set_aside, 0, frame.sparse)
+            return Surface.of(depth, camera, view.rgb, estimate and estimate.sigma, kept)
 
         writers: dict[str, Callable[[Path], object]] = {
             "output": lambda path: write_map(path, stored),
             "uncertainty": lambda path: write_map(path, estimate.sigma),
             "report": lambda path: write_json(path, report),
-            "cloud": lambda path: write_ply(path, surface().cloud()),
-            "surface": lambda path: save_surface(path, surface()),
+            "cloud": lambda path: write_ply(path, surface(view.camera).cloud()),
+            "surface": lambda path: save_surface(path, surface(_at(view, frame.from_world))),
             "panels": lambda path: save_panels(path, view, depth),
             "preview": preview,
             "photo": lambda path: Image.fromarray(np.asarray(view.rgb)).save(
@@ -145,15 +173,16 @@ class Outputs:
         write_together(paths, writers)
         return report
 
-    def describe(self, view: View) -> dict[str, Any] | None:
+    def describe(self, view: View, from_world: np.ndarray | None) -> dict[str, Any] | None:
         """A view's frame in transforms.json, or None if the trajectory has no pose for it."""
         capture, paths = self.plan.capture, self.plan.paths[view.name]
         if capture.poses and capture.poses[view.name] is None:
             return None
-        if view.rgb is None or view.camera is None or view.camera.from_world is None:
+        camera = _at(view, from_world)
+        if view.rgb is None or camera is None or camera.from_world is None:
             raise ValueError("--format nerfstudio needs photos, their intrinsics and their poses")
         try:
-            fields = nerfstudio.camera_fields(view.camera)
+            fields = nerfstudio.camera_fields(camera)
         except Unusable as error:
             raise FileError(self.plan.targets.output, error) from None
         return fields | {"depth_file_path": self._relative(paths["output"])}
@@ -179,20 +208,39 @@ class Outputs:
         folder = destination(Path(self.plan.targets.output))
         return Path(os.path.relpath(destination(Path(path)), folder)).as_posix()
 
-    def write_scales(self, off: Collection[str]) -> None:
-        """For 3D Gaussian Splatting, the file of all scales, with these frames turned off."""
+    def write_scales(self, done: Mapping[str, dict[str, Any]], running: bool = False) -> None:
+        """For 3D Gaussian Splatting, the file of all scales. It turns off frames without depth.
+
+        `done` holds the finished frames' facts. While a run is `running`, the file also counts on
+        the frames that have points and no older file.
+        """
+
+        def has_depth(name: str) -> bool:
+            if name in done:
+                return done[name]["kind"] is not None
+            older = self.plan.paths[name]["output"].exists()
+            return running and not older and bool(self.images[name].measurements.depth.size)
+
         if self.format == "3dgs":
+            off = [name for name in self.images if not has_depth(name)]
             scales = self.inverse_scales | dict.fromkeys(off, 0.0)
             fields = {name: {"scale": scale, "offset": 0.0} for name, scale in scales.items()}
             write_json(Path(self.plan.targets.output, splatting.PARAMETERS), fields)
 
-    def stand_in(self, failed: Collection[str]) -> None:
-        """Gives a trainer, which needs a file for every image, "no depth" for these frames."""
-        self.write_scales(off=failed)
-        for name in failed:
+    def stand_in(self, done: Mapping[str, dict[str, Any]]) -> None:
+        """Gives a trainer, which needs a file for every image, "no depth" for those not `done`."""
+        self.write_scales(done)
+        for name in self.images.keys() - done.keys():
             if not (path := self.plan.paths[name]["output"]).exists():
                 dtype = np.uint16 if self.format == "3dgs" else np.float32
                 write_map(path, np.zeros(self.images[name].measurements.shape, dtype))
+
+
+def _at(view: View, from_world: np.ndarray | None) -> Camera | None:
+    """The view's camera, at the pose that a sequence has for it if there is one."""
+    if view.camera is None or from_world is None:
+        return view.camera
+    return dataclasses.replace(view.camera, from_world=from_world)
 
 
 def _as_integers(depth: np.ndarray, scale: float, path: Path, notes: list[str]) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Where each frame's results go, checked so that no output can do harm."""
 
+import dataclasses
 import itertools
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ardepth.captures import open_capture
 from ardepth.captures.capture import Capture
 from ardepth.captures.colmap import ColmapCapture
-from ardepth.captures.sources import Sources
+from ardepth.captures.sources import USUAL_SCALES, Sources
 from ardepth.io import splatting
 from ardepth.io.arrays import split_key
 from ardepth.io.maps import WRITERS, check_writable
@@ -15,6 +17,8 @@ from ardepth.io.nerfstudio import TRANSFORMS
 from ardepth.io.pictures import PHOTO_SUFFIXES
 from ardepth.io.video import VIDEO_SUFFIXES
 from ardepth.jobs.targets import EXTRAS, TRAINERS, Targets
+from ardepth.problem.choices import SequenceMode
+from ardepth.runtime import cluster
 from ardepth.runtime.atomic import check_outputs, destination
 from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError
@@ -25,6 +29,15 @@ GATHERED = {"preview": (".mp4", ".gif"), "cloud": (".ply",)}
 PIECES = {"cloud": "surface", "preview": "panels"}
 
 
+@dataclasses.dataclass
+class Listener:
+    """What a run has to say beside its frames' outcomes. A `watch` may replace these."""
+
+    # A pass over the frames that writes none: what it does, the frames so far, and their total.
+    advance: Callable[[str, int, int], object] = lambda activity, count, total: None
+    warn: Callable[[str], object] = lambda note: None
+
+
 class Plan(NamedTuple):
     """A run's frames, and their files."""
 
@@ -32,9 +45,19 @@ class Plan(NamedTuple):
     targets: Targets
     paths: dict[str, dict[str, Path]]  # by frame, then by field of `Targets` or piece
     gathered: dict[str, Path]  # the files of all frames, by field of `Targets`
+    sequence: Literal["online", "offline"] | None  # None if each frame is completed alone
+    posed: bool  # the input gives the frames' poses in one world
+    listener: Listener
+
+    def share(self) -> Sequence[str]:
+        """The frames that this process writes. An online run cannot be split."""
+        names = [*self.capture.frames]
+        if self.sequence == "online":
+            return names if cluster.is_first() else []
+        return cluster.share(names) if self.capture.many else names
 
 
-def make_plan(sources: Sources, targets: Targets) -> Plan:
+def make_plan(sources: Sources, targets: Targets, sequence: SequenceMode = "off") -> Plan:
     """Raises if an output cannot hold its content, or would replace an input or another output."""
     capture, given = open_capture(sources), targets.paths()
     if targets.format in TRAINERS and not isinstance(capture, ColmapCapture):
@@ -46,7 +69,16 @@ def make_plan(sources: Sources, targets: Targets) -> Plan:
         and given.get(field, Path()).suffix.lower() in endings
         and not destination(given[field]).is_dir()
     }
-    _check_gathered(gathered, capture)
+    if sequence == "auto":
+        views = isinstance(capture, ColmapCapture) and len(capture.frames) > 1
+        sequence = "offline" if views else "off"
+    if sequence != "off":
+        _check_sequence(capture)
+        capture.sort_by_time()
+    elif len(capture.frames) > 1 and not capture.has_poses():
+        _refuse_one_world(gathered, targets)
+    if gathered.get("preview", Path()).suffix.lower() == ".mp4":
+        require("av", "video")
     if capture.many:
         read = {path.resolve() for path in capture.listed if path.is_dir()}
         for field, path in given.items():
@@ -80,7 +112,8 @@ def make_plan(sources: Sources, targets: Targets) -> Plan:
     outputs += [given["output"] / TRANSFORMS] * (targets.format == "nerfstudio")
     inputs = [file for own in capture.frames.values() for file in own.files()]
     check_outputs(outputs, inputs + capture.shared + capture.listed)
-    return Plan(capture, targets, paths, gathered)
+    mode = None if sequence == "off" else sequence
+    return Plan(capture, targets, paths, gathered, mode, capture.has_poses(), Listener())
 
 
 def beside_records(output: Path, ending: str) -> Path:
@@ -88,21 +121,39 @@ def beside_records(output: Path, ending: str) -> Path:
     return destination(output.parent) / RECORDS / f"{output.name}.{ending}"
 
 
-def has_poses(capture: Capture) -> bool:
-    """Whether the frames' cameras share a world. A sensor that moves with them is not one."""
-    if capture.poses or capture.sources.pose or isinstance(capture, ColmapCapture):
-        return True
-    return len({sources.extrinsics for sources in capture.frames.values()}) > 1
+def _check_sequence(capture: Capture) -> None:
+    """Raises unless the frames can be compared with each other."""
+    if len(capture.frames) < 2:
+        raise ValueError(
+            "--sequence needs several frames: give --depth a folder, a bag or a COLMAP model"
+        )
+    if not capture.has_cameras():
+        raise ValueError("--sequence needs the camera's --intrinsics")
+    if not (capture.has_poses() or capture.has_photos()):
+        raise ValueError(
+            "--sequence needs a --pose for each frame, or else the photos as --rgb, from which it "
+            "estimates the motion"
+        )
+    own = next(iter(capture.frames.values()))
+    if capture.has_poses() and Path(own.depth).suffix.lower() == ".png" and not own.depth_scale:
+        raise FileError(
+            own.depth,
+            "holds integers in unknown units, so a sequence with poses needs --depth-scale, its "
+            f"units per metre: usually {USUAL_SCALES}",
+        )
+    require("cv2", "sequence")
 
 
-def _check_gathered(gathered: dict[str, Path], capture: Capture) -> None:
-    if "cloud" in gathered and not has_poses(capture):
+def _refuse_one_world(gathered: dict[str, Path], targets: Targets) -> None:
+    """Raises if an output needs the poses, which these frames lack."""
+    advice = "give --pose, or have --sequence estimate them"
+    if "cloud" in gathered:
         raise FileError(
             gathered["cloud"],
-            "frames without poses cannot be fused: give --pose, or a folder for one cloud a frame",
+            f"frames without poses cannot be fused: {advice}. A folder takes one cloud a frame",
         )
-    if gathered.get("preview", Path()).suffix.lower() == ".mp4":
-        require("av", "video")
+    if targets.format == "nerfstudio":
+        raise ValueError(f"--format nerfstudio needs the frames' poses: {advice}")
 
 
 def _in_folders(

@@ -2,8 +2,10 @@
 
 A record, one small file a frame, is written after the frame's outputs. It holds while the settings,
 the inputs, the outputs and the code that leads from one to the other are as they were then.
+In a sequence, the inputs include those of the frames that it may have drawn on.
 """
 
+import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,8 +17,23 @@ from ardepth.jobs.plan import PIECES, RECORDS, Plan, beside_records
 from ardepth.runtime.atomic import destination
 from ardepth.runtime.provenance import code_fingerprint, fingerprint
 
-CODE = "api sequence default paper response problem numerics captures io clouds"
-CODE += " jobs/gathered jobs/outputs"
+CODE = (
+    "api sequence default paper response problem numerics captures io clouds "
+    "jobs/gathered jobs/outputs jobs/sequence jobs/stages"
+)
+Facts = dict[str, Any]  # of a finished frame, or the "error" of a sequence's frame that failed
+
+
+def make_records(plan: Plan, names: Sequence[str], options: dict[str, Any]) -> dict[str, Record]:
+    """An offline result depends on every frame, and an online one on the earlier frames alone."""
+    records = {name: Record(plan, name, options) for name in names}
+    if plan.sequence:
+        drawn_on = fingerprint(plan.sequence)
+        for name, record in records.items():
+            record.inputs = drawn_on = fingerprint(drawn_on, name, record.inputs)
+        for record in records.values() if plan.sequence == "offline" else ():
+            record.inputs = drawn_on
+    return records
 
 
 class Record:
@@ -31,29 +48,31 @@ class Record:
         )
         # A file is known by its state, however its folder is spelled.
         names = {field: Path(settings[field] or "").name for field in (*FILES, "model")}
-        states = [_state(file) for file in (*sources.files(), *plan.capture.shared)]
+        # A trajectory may grow with the frames, so only this frame's pose in it counts.
+        files = (dataclasses.replace(sources, pose=None) if plan.capture.poses else sources).files()
+        states = [_state(file) for file in (*files, *plan.capture.shared)]
         code = code_fingerprint(*CODE.split(), *[] if sources.prior else ["priors"])
         units = plan.targets.format, plan.targets.output_scale
         # Other frames can change these, where files pair by their order.
         pose = plan.capture.poses.get(name)
         moment = plan.capture.times.get(name), None if pose is None else pose.tolist()
-        self._inputs = fingerprint(settings | names, states, moment, units, options, code)
+        self.inputs = fingerprint(settings | names, states, moment, units, options, code)
 
-    def load(self) -> dict[str, Any] | None:
+    def load(self) -> Facts | None:
         """What was saved with the frame, if it is still finished."""
         try:
             fields = json.loads(self.path.read_bytes())
-            current = fields["inputs"] == self._inputs and all(
+            intact = "error" in fields["facts"] or all(
                 [path.name, *_state(path)[:2]] in fields["outputs"] for path in self._outputs
             )
-            return fields["facts"] if current else None
+            return fields["facts"] if intact and fields["inputs"] == self.inputs else None
         except OSError, ValueError, KeyError, TypeError:
             return None
 
-    def save(self, facts: dict[str, Any]) -> None:
+    def save(self, facts: Facts) -> None:
         """Marks the frame as finished."""
         outputs = [[path.name, *_state(path)[:2]] for path in self._outputs]
-        write_json(self.path, {"inputs": self._inputs, "outputs": outputs, "facts": facts})
+        write_json(self.path, {"inputs": self.inputs, "outputs": outputs, "facts": facts})
 
 
 class GatheredRecord:

@@ -1,47 +1,34 @@
-"""Runs a plan: reads, solves and writes its frames, with the three overlapping."""
+"""Runs a plan: finds the frames that are not finished, and has them completed and written."""
 
-import os
-import time
+import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ardepth.api import uncertainty
 from ardepth.batch import complete_stream
-from ardepth.captures.capture import Reader
 from ardepth.captures.sources import Sources
 from ardepth.jobs.gathered import write_gathered
-from ardepth.jobs.outputs import Outputs
+from ardepth.jobs.outputs import Solved
 from ardepth.jobs.plan import PIECES, Plan, make_plan
-from ardepth.jobs.records import GatheredRecord, Record
+from ardepth.jobs.records import Facts, GatheredRecord, make_records
 from ardepth.jobs.rehearsal import Rehearsal
+from ardepth.jobs.sequence import complete_offline, complete_online, shelf_of
+from ardepth.jobs.stages import Loaded, Outcome, Stages
 from ardepth.jobs.targets import TRAINERS, Targets
-from ardepth.problem.choices import Method
-from ardepth.problem.view import Noise, View
-from ardepth.response.results import Completion
+from ardepth.jobs.world import find_world
+from ardepth.problem.choices import Method, SequenceMode, check_sequence
+from ardepth.problem.view import Noise
 from ardepth.runtime import cluster
 from ardepth.runtime.atomic import remove_leftovers
-from ardepth.runtime.files import FRAME_ERRORS, FileError
 from ardepth.runtime.waiting import waiting
-
-WORKERS = min(4, os.cpu_count() or 1)  # threads that read, as many that write, and frames for each
-
-
-class Outcome(NamedTuple):
-    """What became of one frame."""
-
-    name: str
-    error: str | None = None
-    skipped: bool = False  # an earlier run finished it
-    report: dict[str, Any] | None = None  # the fields of its JSON report
 
 
 def complete_files(
     *,
     method: Method = "default",
     anchor_noise: Noise = None,
+    sequence: SequenceMode = "auto",
     force: bool = False,
     watch: Callable[[Plan, Iterator[Outcome]], Iterable[Outcome]] | None = None,
     **options: Any,
@@ -49,18 +36,21 @@ def complete_files(
     """Does all that `ardepth complete` does, and returns what became of each frame.
 
     Args:
-        method, anchor_noise, force, **options: the command's options, such as `depth`, `prior`,
-            `rgb` and `output`; see docs/files.md. `model` may also be a callable.
+        method, anchor_noise, sequence, force, **options: the command's options, such as `depth`,
+            `prior`, `rgb` and `output`; see docs/files.md. `model` may also be a callable.
         watch: takes the plan and the outcomes as they come, and yields them, to show progress.
 
     Raises:
         ValueError: on bad options, and if a single frame fails. One of many frames that fails has
             an `error`, and the others go on.
     """
+    check_sequence(sequence, method)
     targets = Targets.among(options)
     sources = Sources(**{name: options[name] for name in options if name not in vars(targets)})
+    if sequence in ("online", "offline"):
+        sources = dataclasses.replace(sources, every_photo=True)
     with waiting("Looking through the input"):
-        plan = make_plan(sources, targets)
+        plan = make_plan(sources, targets, "off" if method == "paper" else sequence)
     if plan.capture.many:
         cluster.join()
     outcomes = _run(plan, force, {"method": method, "anchor_noise": anchor_noise})
@@ -69,118 +59,90 @@ def complete_files(
 
 def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     """Completes this process's share of the frames that are not finished."""
-    capture, outputs = plan.capture, Outputs(plan)
-    names = cluster.share([*capture.frames]) if capture.many else [*capture.frames]
+    capture, names = plan.capture, plan.share()
     trainer, first = plan.targets.format in TRAINERS, cluster.is_first()
-    nerfstudio = plan.targets.format == "nerfstudio"
-    indexed = trainer or nerfstudio or plan.gathered  # one file speaks of all frames
-    recorded = capture.frames if indexed else names if capture.many else ()
-    records = {name: Record(plan, name, options) for name in recorded}
+    # One file speaks of all frames, or each frame depends on the others.
+    indexed = trainer or plan.targets.format == "nerfstudio" or plan.gathered or plan.sequence
+    recorded = [*capture.frames] if indexed else names if capture.many else []
+    records = make_records(plan, recorded, options)
+    stages = Stages(plan, records, options)
     force = force or callable(capture.sources.model)  # no one can tell if a callable has changed
     finished = {name: facts for name in records if not force and (facts := records[name].load())}
-    if not finished.keys() >= set(recorded or names):
-        capture.before_model = Rehearsal(capture.kind, options).start
-        capture.prepare()
-    if capture.kind in ("depth", "disparity"):  # new frames may have changed the vote
-        finished = {name: f for name, f in finished.items() if f["kind"] in (capture.kind, None)}
-    pending = [name for name in names if name not in finished]
-    yield from (Outcome(name, skipped=True) for name in names if name in finished)
-    paths = [path for name in pending for path in plan.paths[name].values()]
-    remove_leftovers(paths + [records[name].path for name in pending if records])
-    if trainer and first:  # an interrupted run leaves scales that suit the files that it leaves
-        stale = (name for name in recorded if plan.paths[name]["output"].exists())
-        outputs.write_scales(off=[name for name in stale if name not in finished])
-    for outcome in _complete(plan, outputs, records, pending, options):
-        if outcome.error and not capture.many:
-            raise ValueError(outcome.error)
-        yield outcome
-    if indexed:
-        cluster.total(0)  # waits for the other processes' frames
+    needed = not finished.keys() >= set(recorded or names)
+    with shelf_of(plan, records, force) as shelf:
+        if needed and (names or shelf):
+            capture.before_model = Rehearsal(capture.kind, options).start
+            capture.prepare()
+        if capture.kind in ("depth", "disparity"):  # new frames may have changed the vote
+            kinds = capture.kind, None
+            finished = {name: facts for name, facts in finished.items() if facts["kind"] in kinds}
+        pending = [name for name in names if name not in finished]
+        yield from (_as_before(name, finished[name]) for name in names if name in finished)
+        paths = [path for name in pending for path in plan.paths[name].values()]
+        remove_leftovers(paths + [records[name].path for name in pending if records])
+        if trainer and first:  # an interrupted run leaves scales that suit the files that it leaves
+            stages.outputs.write_scales(_without_errors(finished), running=True)
+        if shelf:
+            outcomes = complete_offline(stages, finished, shelf) if needed else iter(())
+        elif plan.sequence:
+            outcomes = complete_online(stages, finished) if pending else iter(())
+        else:
+            outcomes = stages.write(_each_alone(stages, pending))
+        for outcome in outcomes:
+            if outcome.error and not capture.many:
+                raise ValueError(outcome.error)
+            yield outcome
+        if indexed:
+            cluster.total(0)  # waits for the other processes' frames
     if indexed and first:
         done = {name: facts for name in recorded if (facts := records[name].load())}
-        if trainer:
-            outputs.stand_in([name for name in recorded if name not in done])
-        elif nerfstudio:
-            outputs.write_transforms({n: f["frame"] for n, f in done.items() if f["frame"]})
-        _gather(plan, [*done])
+        yield from _write_whole(stages, _without_errors(done))
     if first:
         yield from (Outcome(Path(capture.sources.depth).name, error) for error in capture.errors)
 
 
-def _gather(plan: Plan, done: list[str]) -> None:
-    """Writes the files that hold all the finished frames, unless they already do."""
+def _as_before(name: str, facts: Facts) -> Outcome:
+    if "error" in facts:
+        return Outcome(name, f"{facts['error']} (as in the last run; --force tries it again)")
+    return Outcome(name, skipped=True)
+
+
+def _without_errors(frames: dict[str, Facts]) -> dict[str, Facts]:
+    return {name: facts for name, facts in frames.items() if "error" not in facts}
+
+
+def _each_alone(stages: Stages, names: list[str]) -> Iterator[Solved | Outcome]:
+    ahead: deque[Loaded | Outcome] = deque()  # the solver takes a frame before it gives the last
+
+    def arguments() -> Iterator[dict[str, Any]]:
+        for frame in stages.read(names):
+            ahead.append(frame)
+            if isinstance(frame, Loaded):
+                yield frame.view.arguments(stages.options["anchor_noise"])
+
+    for out in complete_stream(arguments(), **stages.options):
+        while isinstance(frame := ahead.popleft(), Outcome):
+            yield frame
+        yield Solved(frame.view, frame.started, out, frame.view.sparse)
+    yield from (frame for frame in ahead if isinstance(frame, Outcome))
+
+
+def _write_whole(stages: Stages, done: dict[str, Facts]) -> Iterator[Outcome]:
+    """Writes the files that speak of all the finished frames. It yields those that cannot be."""
+    plan, world = stages.plan, find_world(stages.plan, done)
+    for note in world.notes:
+        plan.listener.warn(note)
+    if plan.targets.format in TRAINERS:
+        stages.outputs.stand_in(done)
+    elif plan.targets.format == "nerfstudio":
+        described = {name: done[name]["frame"] for name in world.posed if done[name]["frame"]}
+        stages.outputs.write_transforms(described)
     remove_leftovers(plan.gathered.values())
     for field in plan.gathered:
-        pieces = {name: plan.paths[name].get(PIECES[field]) for name in done}
+        frames = world.fused if field == "cloud" else done
+        pieces = {name: plan.paths[name].get(PIECES[field]) for name in frames}
         names = [name for name, piece in pieces.items() if piece and piece.exists()]
         if names and not (record := GatheredRecord(plan, field, names)).holds():
             write_gathered(plan, field, names)
             record.save()
-
-
-def _complete(
-    plan: Plan, outputs: Outputs, records: dict[str, Record], names: list[str], options: dict
-) -> Iterator[Outcome]:
-    solving: deque[tuple[View, float]] = deque()
-    unread: deque[Outcome] = deque()
-
-    def read(name: str, reader: Reader) -> tuple[View, float]:
-        started, view, sources = time.perf_counter(), reader(), plan.capture.frames[name]
-        metric = view.prior and view.prior.kind == "metric" and options["method"] == "default"
-        if not (view.sparse.any() or metric or plan.targets.format in TRAINERS):
-            if name in plan.capture.unmeasured:
-                raise ValueError("the photo has no measurements, and its prior is not metric")
-            masked = f" that {sources.confidence} lets through" if sources.confidence else ""
-            raise FileError(sources.depth, f"holds no positive, finite measurement{masked}")
-        outputs.integer_scale(view)  # refuses before the solve what it would refuse after it
-        return view, started
-
-    def write(name: str, view: View, out: Completion, estimate: Any, started: float) -> Outcome:
-        report = outputs.write(view, out, estimate, started)
-        if records:
-            kind = "disparity" if out.response.inverted else "depth"
-            frame = outputs.describe(view) if plan.targets.format == "nerfstudio" else None
-            records[name].save({"kind": kind if out.ok else None, "frame": frame})
-        return Outcome(name, report=report)
-
-    def arguments(pool: ThreadPoolExecutor) -> Iterator[dict[str, Any]]:
-        readers = zip(names, plan.capture.stream(names), strict=True)
-        for frame in _ahead(pool.submit(_guard, read, name, reader) for name, reader in readers):
-            if isinstance(frame, Outcome):
-                unread.append(frame)
-            else:
-                solving.append(frame)
-                yield frame[0].arguments(options["anchor_noise"])
-
-    def writes(readers: ThreadPoolExecutor, writers: ThreadPoolExecutor) -> Iterator[Future]:
-        for out in complete_stream(arguments(readers), **options):
-            view, started = solving.popleft()
-            wanted = plan.targets.estimated and out.ok
-            estimate = uncertainty(out, view.sparse) if wanted else None
-            yield writers.submit(_guard, write, view.name, view, out, estimate, started)
-
-    with ThreadPoolExecutor(WORKERS) as readers, ThreadPoolExecutor(WORKERS) as writers:
-        for outcome in _ahead(writes(readers, writers)):
-            while unread:
-                yield unread.popleft()
-            yield outcome
-    yield from unread
-
-
-def _guard[T](stage: Callable[..., T], name: str, *arguments: Any) -> T | Outcome:
-    """Keeps one frame's bad input from stopping the others."""
-    try:
-        return stage(name, *arguments)
-    except FRAME_ERRORS as error:
-        return Outcome(name, str(error) or "out of memory")
-
-
-def _ahead[T](futures: Iterable[Future[T]]) -> Iterator[T]:
-    """The results in order, with only `WORKERS` more started: memory stays flat."""
-    window: deque[Future[T]] = deque()
-    for future in futures:
-        window.append(future)
-        if len(window) > WORKERS:
-            yield window.popleft().result()
-    while window:
-        yield window.popleft().result()
+    yield from (Outcome(str(path), f"not written, as {why}") for path, why in world.refused.items())

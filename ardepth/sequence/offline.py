@@ -5,7 +5,7 @@ resumes, and processes that share the shelf can each take a part of every pass.
 """
 
 import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +39,7 @@ class Offline:
     def compare(
         self,
         count: int,
-        share: Callable[[Sequence[int]], Sequence[int]] = lambda numbers: numbers,
+        share: Callable[[Sequence[int]], Iterable[int]] = lambda numbers: numbers,
         wait: Callable[[], object] = lambda: None,
     ) -> Iterator[int]:
         """Conditions each frame on its neighbours, and yields its number.

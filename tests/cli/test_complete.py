@@ -28,7 +28,7 @@ from ardepth.captures import read_views
 from ardepth.io.clouds import read_cloud
 from ardepth.io.colmap import read_colmap
 from ardepth.io.maps import read_map, write_map
-from ardepth.jobs import run as jobs
+from ardepth.jobs import stages
 from ardepth.runtime import provenance
 from ardepth.runtime.compiled import running_once
 
@@ -327,7 +327,7 @@ def test_the_progress_bar_leaves_names_as_text(run, monkeypatch):
 def test_reading_stays_just_ahead_of_writing(monkeypatch):
     save_folder(40)
     read, ahead = [], []
-    monkeypatch.setattr(jobs, "WORKERS", 2)
+    monkeypatch.setattr(stages, "WORKERS", 2)
     monkeypatch.setattr(folders, "read_map", lambda *a: read.append(1) or read_map(*a))
 
     def watch(plan, outcomes):
@@ -438,7 +438,7 @@ def test_colmap_points_are_filtered_but_never_all_for_their_tracks():
 
 def test_a_trainer_gets_a_file_for_every_image(run):
     save_model()
-    arguments = "--depth model --prior priors --format"
+    arguments = "--depth model --prior priors --sequence off --format"
     assert "b/2: it observes no point" in run(f"{arguments} dn-splatter -o flat --cloud clouds")
     run(f"{arguments} dn-splatter -o whole --cloud scene.ply --preview run.gif")
     assert len(read_cloud("scene.ply")) > 0.9 * TRUTH.size
@@ -457,7 +457,7 @@ def test_a_trainer_gets_a_file_for_every_image(run):
 
     with pytest.raises(KeyboardInterrupt):
         options = {"depth": "model", "prior": "priors", "output": "out", "format": "3dgs"}
-        ardepth.complete_files(**options, watch=interrupt)
+        ardepth.complete_files(**options, sequence="off", watch=interrupt)
     assert error(1 / inverse_depth("a/0")[0]) < 0.005
     shutil.rmtree("out")
     os.truncate("priors/b/3.npy", 99)
