@@ -235,8 +235,12 @@ def _zeros_are_a_surface(response: Response, prior: Sketch, k: Constants) -> Arr
     steps = [(sign * i, sign * j) for i, j in ((1, 0), (0, 1)) for sign in (-1, 1)]
     rim = other & jnp.any(jnp.stack([shift(zero, *step) for step in steps]), axis=0)
     at_zero = response.log_depth(jnp.float32(0))
-    gap = jnp.abs(response.log_depth(prior.values) - at_zero)
-    gap = jnp.where(jnp.any(rim), weighted_mean(gap, rim), extent(gap, other)[0])
+    close = other & (jnp.abs(response.log_depth(prior.values) - at_zero) < k.gap / 2)
+    # Nearer things may hide much of a small surface's rim, and a speck has no rim to speak of.
+    count = jnp.sum(zero, dtype=jnp.float32)
+    needed = jnp.minimum(0.4 + 2 * count / zero.size, 0.9)
+    runs_on = weighted_mean(jnp.float32(close), rim) > needed
+    runs_on = jnp.where(count < SKETCH**2, jnp.any(close), runs_on)
     assert isinstance(response.curve, BoundedCurve)
     low, high = response.curve.trusted
-    return (gap < k.gap / 2) & (low < at_zero) & (at_zero < high)
+    return runs_on & (low < at_zero) & (at_zero < high)
