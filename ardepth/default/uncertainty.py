@@ -112,4 +112,6 @@ def _terms(
     exact = (
         out.depth == moved(sparse, out.shift) if sparse.shape == shape else jnp.zeros(shape, bool)
     )
-    return [*away, edge, exact * out.noise]
+    # A dense sensor's noise is well estimated, and is all the error on its own pixels.
+    inferred = ~exact | (weighted_mean(jnp.float32(exact), final.known) < doubt.MUCH)
+    return [*(term * inferred for term in (*away, edge)), exact * out.noise]
