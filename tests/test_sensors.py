@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import ardepth
 from ardepth import Status
+from ardepth.evaluation.frames import load_frame
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import corrupt, observe, random_points
 from ardepth.evaluation.scenes import generate_scene
@@ -119,3 +121,24 @@ def test_measurements_improve_real_metric_priors(frames_dir, count):
                 after.append(error(out, truth, truth > 0))
         frame.close()
     assert np.mean(after) < np.mean(before)
+
+
+def test_means_over_a_footprint_leave_right_edges_sharp():
+    sparse, scored = observe(TRUTH, "grid")
+    edges = scored & (ndimage.morphological_gradient(np.log(TRUTH), 7) > 0.2)
+    blurred = absrel(ndimage.uniform_filter(TRUTH, 7), TRUTH, edges)
+    assert error(ardepth.complete(TRUTH, sparse), where=edges) < 0.5 * blurred
+
+
+def test_dense_measurements_erase_an_edge_that_the_prior_invented():
+    stripe = abs(COLUMNS - 330) < 15
+    sparse, scored = observe(TRUTH, "random20000")
+    out = ardepth.complete(np.where(stripe, 1.15 * TRUTH, TRUTH), sparse)
+    assert error(out, where=scored & (abs(abs(COLUMNS - 330) - 15) < 4)) < 0.01
+
+
+def test_real_indoor_priors_leave_no_surface_empty(frames_dir):
+    for frame in map(load_frame, sorted(frames_dir.glob("nyu_filled/*.npz"))):
+        sparse = observe(frame.depth, "random500").sparse
+        for prior in frame.priors.values():
+            assert np.mean(ardepth.complete(prior.values, sparse).depth == 0) < 0.001

@@ -54,13 +54,13 @@ def fit(
     on: Array,
     wanted: Sites,
     mean: Sketch,
-    gross: Array,
+    spread: Array,
     k: Constants,
 ) -> tuple[Array, Array]:
     """The terms' posterior mean at the `wanted` sites, and whether the solve converged.
 
     `residual` and its `noise` variance lie on a lattice of `sites`, observed where `on`.
-    A residual beyond `gross` says that the prior has misplaced a whole surface.
+    Depths are in units of `spread`.
     """
     # Measurements at the rim of a hole say the most about it.
     crowding = blur(jnp.float32(on)[None], 2 * len(on) / mean.cells[0])[0]
@@ -70,14 +70,17 @@ def fit(
         lambda *a: jax.tree.map(lambda x: x.ravel()[index], a), sites, residual, noise
     )
     residual = residual * used
-    nodes = nodes._replace(depth=_fairly_sampled(nodes.depth, residual, used, mean, k))
+    nodes = nodes._replace(depth=_fairly_sampled(nodes.depth, residual, used, mean, spread, k))
     table = _Table.over(nodes, used, mean.cells, Terms.of(k))
 
     # A Gaussian cannot carry a gross error across a whole object, but the object's own vote can.
-    error = residual * (1 - cauchy_weight(residual**2, gross**2))
+    def if_gross(error: Array) -> Array:
+        return error * (1 - cauchy_weight(error**4, (3 * k.gap / spread) ** 4))
+
+    error = if_gross(residual)
     vote = table.by_depth * (used * lax.rsqrt(1 + noise))[None, None]
     votes, voted = jnp.split(table.sum(jnp.concatenate([vote, vote * error[None, None]]), 1), 2)
-    misplaced = voted / (votes + 1e-3)
+    misplaced = if_gross(voted / (votes + 1e-3))
 
     left = used * (residual - table.read(misplaced, nodes))
     noise += (k.mistrust * left / typical_size(residual, used)) ** 2  # errors have heavy tails
@@ -95,8 +98,15 @@ def fit(
     return materialise(evaluate, fields[:DEPTH_BINS] + misplaced, gains, wanted), converged
 
 
+def ran_out(beyond: Array, known: Array, k: Constants) -> Array:
+    """The belief that the sensor ran out of range, from a map of log depth `beyond` its last."""
+    # Sky is further out still, and says nothing of the sensor's range.
+    outside = jnp.clip(beyond / (k.gap / 4), 0, 1) * (beyond < k.trusted)
+    return jnp.minimum(weighted_mean(outside, known) / k.out_of_range, 1) ** 2
+
+
 def _fairly_sampled(
-    depth: Array, residual: Array, used: Array, mean: Sketch, k: Constants
+    depth: Array, residual: Array, used: Array, mean: Sketch, spread: Array, k: Constants
 ) -> Array:
     """The nodes' depths, with the last of them merged if the sensor ran out of range.
 
@@ -105,9 +115,8 @@ def _fairly_sampled(
     """
     farthest = extent(depth + residual, used.at[0].set(True))[1]
     probes, known = (a[::4, ::4] for a in mean)
-    beyond = weighted_mean(jnp.clip((probes - farthest) / k.depth_length, 0, 1), known)
-    ran_out = jnp.minimum(beyond / k.out_of_range, 1) ** 2
-    return depth - ran_out * jnp.maximum(depth - farthest + k.depth_length, 0)
+    belief = ran_out(spread * (probes - farthest), known, k)
+    return depth - belief * jnp.maximum(depth - farthest + k.depth_length, 0)
 
 
 def _covariance(nodes: Sites, products: Array, used: Array, cells: Shape, k: Constants) -> Array:

@@ -18,6 +18,7 @@ from jax.typing import ArrayLike
 from ardepth.default import outliers
 from ardepth.default.constants import TUNED, Constants
 from ardepth.default.doubt import is_unsure
+from ardepth.default.footprint import footprint_bias
 from ardepth.default.process import Line, posterior_mean
 from ardepth.default.registration import find_shift, moved
 from ardepth.default.response import domain_of, fit_default_response
@@ -230,11 +231,12 @@ def infer(evidence: Evidence, smooth: Array, k: Constants) -> Posterior:
     judged = lax.stop_gradient((suspects, every, suspected, trend, mean, k))
     wrong, doubt = outliers.weigh_suspects(*judged)
     every = every._replace(used=every.used & (doubt < 0.5))
+    every = every._replace(residual=every.residual - footprint_bias(every, trend, mean, k))
     # With no noise given, XLA would spend seconds on folding a whole batch of constants here.
     told = jnp.any(lax.optimization_barrier(every.noise > 0))
     noise = estimate_noise(every, mean.cells)
     variance = jnp.where(every.noise > 0, every.noise, noise * smooth) ** 2
-    variance += k.mistrust * doubt * (every.residual - trend) ** 2
+    variance += (doubt * (every.residual - trend)) ** 2
     every = every._replace(noise=jnp.sqrt(variance + 1e-12))
     f, converged = posterior_mean(materialise(lambda a: a, every), mean, smooth | told, k)
     finite = jnp.isfinite(jnp.sum(f.offset + f.gain))

@@ -19,14 +19,15 @@ class Constants(NamedTuple):
 
     # Wrong and shifted measurements.
     gap: float = 0.18  # a clear difference in depth; within half of it, two depths are the same
-    agreement: float = 1.1  # neighbours' residuals differ by this many typical ones
+    agreement: float = 0.85  # neighbours' residuals differ by this many typical ones
     wrong_rate: float = 0.003  # of a good sensor
     edge_share: float = 0.05  # the chance that an anchor lies across the prior's edge
     decisive: float = 4.0  # standard errors by which a shift must gain
     edge_error: float = 0.22  # by which a prior's own edges may be off
+    footprint: float = 0.5  # measurements are means if that leaves this share of the edges' error
 
     # The process.
-    amplitude: float = 0.65  # of the finest broad term, over the response's typical error
+    amplitude: float = 0.5  # of the finest broad term, over the response's typical error
     length: float = 1.97  # of that term, in position
     depth_length: float = 0.157  # and in depth
     growth: float = 3.71  # from one broad term, or blur, to the next
@@ -35,12 +36,11 @@ class Constants(NamedTuple):
     mistrust: float = 0.7  # the noise that comes with a large residual
     local: float = 0.626  # the widest local term's variance,
     local_decay: float = 0.252  # the next one's share of it,
-    local_relief: float = 3.25  # and theirs that goes with the features
-    blur: float = 0.114  # the finest features' width,
+    local_relief: float = 6.0  # and theirs that goes with the features
+    blur: float = 0.1  # the finest features' width,
     sharp: float = 3.47  # and their weight
     detail: float = 0.817  # the weight of detail, beside a slope's
     saturation: float = 0.375  # features level off at this change in depth
-    least_spread: float = 0.201  # of log depth, as the process counts it
     out_of_range: float = 0.12  # with this much of the image beyond it, the sensor's range ran out
     fade: float = 0.22  # of the Dirichlet solve's correction
 
@@ -50,7 +50,7 @@ class Constants(NamedTuple):
     sigma_ran_out: float = 0.122
     sigma_outside: float = 0.273
     sigma_edge: float = 0.27
-    sigma_noise: float = 0.41
+    sigma_noise: float = 1.0
 
 
 TUNED = Constants()

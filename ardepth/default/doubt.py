@@ -9,6 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from ardepth.default.broad import ran_out
 from ardepth.default.constants import Constants
 from ardepth.default.process import Line
 from ardepth.default.view import SKETCH, Observations, Sketch, cell_sums
@@ -33,17 +34,16 @@ def unexplained(
 
     `filled` is the image's size, where `depth` is padded.
     """
-    occupied = jnp.minimum(cell_sums(seen.position, [jnp.float32(seen.used)], cells), 1)
+    counts = cell_sums(seen.position, [jnp.float32(seen.used)], cells)
+    occupied = jnp.minimum(counts, 1)
     size = local_size(seen, seen.residual, 5, cells) + k.scarcity / (1 + jnp.sum(occupied))
-    near, wide = (1 / (1 + blur(occupied, window)[0]) for window in (0.5, 1.5))
+    near, wide = (1 / (1 + blur(*window)[0]) for window in ((counts, 0.5), (occupied, 1.5)))
     outside = _outside(seen, depth.values)
-    # Sky is further out still, and says nothing of the sensor's range.
-    share = weighted_mean(jnp.float32((outside > 0) & (outside < k.trusted)), depth.known)
-    ran_out = jnp.minimum(share / k.out_of_range, 1) ** 2
-    smooth = size * wide, size * near**4 * jnp.mean(occupied), ran_out * wide
-    sparse, hole, ran_out = (enlarge(term, outside.shape, target=filled) for term in smooth)
+    belief = ran_out(outside, depth.known, k)
+    smooth = size * wide, size * near**4 * jnp.mean(occupied), belief * wide
+    sparse, hole, cut_off = (enlarge(term, outside.shape, target=filled) for term in smooth)
     remoteness = jnp.clip(depth.values - weighted_mean(seen.level, seen.used), -1, 1)
-    return [sparse, hole * jnp.exp(remoteness), ran_out, outside]
+    return [sparse, hole * jnp.exp(remoteness), cut_off, outside]
 
 
 def is_unsure(seen: Observations, mean: Sketch, f: Line, k: Constants) -> Array:

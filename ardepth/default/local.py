@@ -1,11 +1,15 @@
-"""The process's three local terms, whose windows are 2½ nodes of a lattice wide.
+"""The process's three local terms.
 
-With r the distance in that unit, and φ the finest features, the term of each `scale` is
+Two have windows that are 2½ nodes of a lattice wide. With r the distance in that unit, and φ the
+finest features, the term of each `scale` is
 
     (1 − r)⁴ (4r + 1) · (variance · C(Δ depth) + relief · φ·φ′ · C(Δ depth)),
 
 where each C is a Cauchy window. Measurements that share a node count as their mean, so the
 covariance is a stencil.
+
+The finest term must not pool the two sides of an edge. Within its window it is a line in depth,
+so its covariance is variance · (1 + Δ depth · Δ depth′ / length²). Each node fits its own line.
 """
 
 from collections.abc import Callable
@@ -22,9 +26,14 @@ from ardepth.default.view import FINE
 from ardepth.numerics.barrier import materialise
 from ardepth.numerics.grid import crop
 from ardepth.numerics.kernels import STENCIL, solve_stencil
-from ardepth.numerics.lattice import Shape
+from ardepth.numerics.lattice import Shape, blur, splat
 
 SCALES = 3  # scale 0 is on the fine lattice, and each next one on one of half as many nodes a side
+LEAST_NOISE = 0.003  # a variance, over the finest term's
+
+
+def variance(scale: int, k: Constants) -> float:
+    return k.local * k.local_decay ** (SCALES - 1 - scale)
 
 
 def covariance(a: Sites, b: Sites, scale: int, cells: Shape, k: Constants) -> Array:
@@ -32,9 +41,7 @@ def covariance(a: Sites, b: Sites, scale: int, cells: Shape, k: Constants) -> Ar
     squared = ((a.row - b.row) * height) ** 2 + ((a.column - b.column) * width) ** 2
     r, deeper = jnp.sqrt(jnp.clip(squared, 1e-9, 1)), (a.depth - b.depth) ** 2
     products = sum(a.relief[i] * b.relief[i] for i in (0, 1, 2, 5))
-    variance = k.local * k.local_decay ** (SCALES - 1 - scale)
-    # The finest term takes up whatever is left, on any surface.
-    surfaces = variance / (1 + deeper * (0.5 / k.depth_length**2)) if scale else variance
+    surfaces = variance(scale, k) / (1 + deeper * (0.5 / k.depth_length**2))
     relief = k.local_relief * (1 if scale else k.local_decay / 2) * products
     relief /= 1 + deeper * (1 / k.saturation**2)
     return (1 - r) ** 4 * (4 * r + 1) * (surfaces + relief)
@@ -55,6 +62,34 @@ def fit(
     )
     [f] = _over_stencil(scale, True, by_node, padded, jnp.pad(weights, 2), k)
     return f.transpose(0, 3, 1, 4, 2).reshape(wanted.depth.shape), converged
+
+
+def fit_lines(
+    position: Array,
+    depth: Array,
+    residual: Array,
+    precision: Array,
+    jump: Array,
+    length: Array,
+    k: Constants,
+) -> tuple[Array, Array]:
+    """The finest term's offset and gain at each node.
+
+    `precision` is relative to the term's, and `jump` is the range of depth around each node.
+    """
+    weight = precision / (1 + LEAST_NOISE * precision)
+    terms = [weight * a for a in (1, depth, depth**2, residual, residual * depth)]
+
+    def solve(moments: Array, jump: Array) -> tuple[Array, Array]:
+        total, sum_d, sum_dd, sum_r, sum_rd = moments
+        centre = sum_d / (total + 1e-6)
+        scatter = jnp.maximum(sum_dd - centre * sum_d, 0) + 1e-6 * sum_dd  # above the rounding
+        scatter += total * (jump / 20) ** 2  # one side of an edge gives no gain for the other
+        gain = (sum_rd - centre * sum_r) / (scatter + length**2)
+        gain = jnp.clip(gain, -1, 1)  # below −1 the order of depths would reverse
+        return sum_r / (total + 1) - gain * centre, gain
+
+    return materialise(solve, blur(splat(position, terms, jump.shape), FINE * k.blur), jump)
 
 
 def _term(

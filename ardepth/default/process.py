@@ -40,6 +40,11 @@ class Line(NamedTuple):
         gain = (f[1] - f[0]) / (depth[1] - depth[0])
         return cls((f[0] + f[1] - gain * (depth[0] + depth[1])) / 2, gain)
 
+    def then(self, other: Line) -> Line:
+        """This change, followed by an `other` that is a line in the changed depth."""
+        grown = 1 + other.gain
+        return Line(grown * self.offset + other.offset, grown * self.gain + other.gain)
+
     def at(self, position: Array | tuple[Array, ...], depth: Array) -> Array:
         return sample(self.offset, position) + sample(self.gain, position) * depth
 
@@ -57,7 +62,7 @@ def posterior_mean(
     To `smooth` a noisy sensor, the local terms are no stronger than the residuals show.
     """
     deviation = seen.level - weighted_mean(seen.level, seen.used)
-    spread = jnp.sqrt(weighted_mean(deviation**2, seen.used) + k.least_spread**2)
+    spread = jnp.sqrt(weighted_mean(deviation**2, seen.used) + k.spread**2)
     amplitude = k.amplitude * typical_size(seen.residual, seen.used, 1e-3)
     mean = mean._replace(values=mean.values / spread)
     blurs = blurs_of(mean, k)
@@ -80,10 +85,11 @@ def posterior_mean(
             sites.append(_pooled(sites[-1], shares[-1:]))
             precisions.append(pool(shares[-1]))
 
-    noise = 1 / (shares[1] + 1e-6) + local.covariance(sites[1], sites[1], 2, mean.cells, k)
+    # The widest local term is left out of this noise, as the broad ones overlap it.
+    noise = 1 / (shares[1] + 1e-6)
     observed = sites[1], _pooled(residual, shares[:1]), noise, shares[1] > 0
-    f, converged = broad.fit(*observed, wanted, mean, 2 * k.gap / spread, k)
-    for scale in reversed(range(local.SCALES)):
+    f, converged = broad.fit(*observed, wanted, mean, spread, k)
+    for scale in reversed(range(1, local.SCALES)):
         line = materialise(Line.through, wanted.depth, f)
         left = materialise(lambda line: residual - line.at(fine[:2], fine.depth), line)
         left = _pooled(left, shares[:scale])
@@ -91,7 +97,16 @@ def posterior_mean(
         precision = precisions[scale] * jnp.where(smooth, signal, 1)
         change, done = local.fit(sites[scale], precision, left, wanted, scale, k)
         f, converged = f + change, converged & done
-    return Line.through(spread * wanted.depth, spread * f), converged
+
+    line = materialise(Line.through, spread * wanted.depth, spread * f)
+    found = materialise(lambda line: line.at(seen.position, seen.level), line)
+    left, own = seen.residual - found, local.variance(0, k)
+    signal = _signal_share(left / amplitude, weight, weight / (1 + weight * own))
+    precision = weight * own * jnp.where(smooth, signal, 1)
+    depth, length = seen.level + found, spread * k.depth_length / 2
+    jump = spread * (wanted.depth[1] - wanted.depth[0])
+    finest = local.fit_lines(seen.position, depth, left, precision, jump, length, k)
+    return line.then(Line(*finest)), converged
 
 
 def _signal_share(left: Array, precision: Array, share: Array) -> Array:

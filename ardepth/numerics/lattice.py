@@ -11,6 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from ardepth.numerics.barrier import materialise
+from ardepth.numerics.samples import sum_by_group
 
 Shape = tuple[int, ...]
 
@@ -110,3 +111,22 @@ def blur(fields: Array, sigma: Array | float) -> Array:
 def sample(field: Array, position: Iterable[Array]) -> Array:
     """A field's values at rows and columns that run from 0 to 1 over it."""
     return interpolate(field, *(p * n - 0.5 for p, n in zip(position, field.shape, strict=True)))
+
+
+def splat(position: Array, values: list[Array], shape: Shape) -> Array:
+    """The transpose of `sample`: each of `values` is shared among the four nodes around a point."""
+    height, width = shape
+    (row, down), (column, across) = (
+        bracket(p * n - 0.5, n) for p, n in zip(position, shape, strict=True)
+    )
+    steps = [(i, j) for i in (0, 1) for j in (0, 1)]
+
+    def shared() -> tuple[Array, Array]:
+        shares = [(1 - down, down)[i] * (1 - across, across)[j] for i, j in steps]
+        return (
+            jnp.concatenate([(row + i) * width + column + j for i, j in steps]),
+            jnp.concatenate([jnp.stack([s * a for a in values], axis=1) for s in shares]),
+        )
+
+    node, terms = materialise(shared)
+    return sum_by_group(terms, node, height * width).T.reshape(-1, *shape)
