@@ -16,7 +16,7 @@ from ardepth.sequence.blending import blend
 from ardepth.sequence.frames import Frame
 from ardepth.sequence.neighbours import Neighbours
 from ardepth.sequence.shelf import Shelf, witness_fields, witness_of
-from ardepth.sequence.tracking import Pose, measure_motion, moved_on
+from ardepth.sequence.tracking import Pose, chained, motions_along, stretches
 from ardepth.sequence.witness import Witness
 
 BLENDED = 8  # the closest neighbours
@@ -57,7 +57,7 @@ class Offline:
             for n, e in zip(self._seen, index, strict=True)
             if "from_world" in e
         }
-        self._track(_parents(np.array(self._seen), depths > 0), share, wait)
+        self._track(stretches(self._seen, depths > 0), share, wait)
         poses = [self._poses[number] for number in self._seen]
         from_world = np.array([pose.from_world for pose in poses])
         self._neighbours = Neighbours(from_world, np.array([pose.track for pose in poses]), depths)
@@ -78,20 +78,23 @@ class Offline:
         lone = bool(found) and not links
         return steps.finish(frame, steps.own_result(frame), before, after, borrowed, lone)
 
-    def _track(self, parents: dict[int, int | None], share: Callable, wait: Callable) -> None:
+    def _track(self, runs: list[list[int]], share: Callable, wait: Callable) -> None:
         """Gives poses to the frames that have none."""
-        missing = [number for number in parents if number not in self._poses]
-        for number in share(missing):
-            if (parent := parents[number]) is not None and not self._shelf.has("motion", number):
-                pair = (witness_of(self._shelf.load("alone", n)) for n in (parent, number))
-                self._shelf.save("motion", number, motion=measure_motion(*pair))
+
+        def load(number: int) -> tuple[Witness, steps.Reading]:
+            fields = self._shelf.load("alone", number)
+            return witness_of(fields), steps.Reading(fields["values"], str(fields["kind"]))
+
+        needed = {run[0]: run for run in runs if any(n not in self._poses for n in run)}
+        for first in share(list(needed)):
+            if not self._shelf.has("motion", first):
+                self._shelf.save("motion", first, motions=motions_along(needed[first], load))
         wait()
-        for number in missing:
-            parent, motion = parents[number], None
-            if parent is not None:
-                motion = self._shelf.fields("motion", number).get("motion")
-            last = None if parent is None else self._poses[parent]
-            self._poses[number] = moved_on(last, motion, number)
+        motions = {}
+        for first, run in needed.items():
+            found = zip(run[1:], self._shelf.fields("motion", first)["motions"], strict=True)
+            motions |= {number: motion for number, motion in found if np.isfinite(motion).all()}
+        self._poses = chained(self._seen, self._poses, motions)
 
     def _condition(self, number: int) -> None:
         own, fields = self._alone(number), self._shelf.load("alone", number)
@@ -115,13 +118,3 @@ class Offline:
         """Agreement is judged on depths that owe nothing to each other, where there are such."""
         own = self._alone(number)
         return own if own.depth.any() else self._together(number)
-
-
-def _parents(numbers: np.ndarray, has_depth: np.ndarray) -> dict[int, int | None]:
-    """The frame that each one's motion is measured from, which must have a depth; parents first."""
-    solid, others = numbers[has_depth], numbers[~has_depth]
-    parents = dict(zip(solid.tolist(), [None, *solid.tolist()], strict=False))
-    nearest = np.searchsorted((solid[1:] + solid[:-1]) / 2, others)
-    for number, i in zip(others.tolist(), nearest, strict=True):
-        parents[number] = int(solid[i]) if solid.size else None
-    return parents

@@ -6,7 +6,8 @@ from ardepth.sequence import steps
 from ardepth.sequence.agreement import link
 from ardepth.sequence.blending import blend
 from ardepth.sequence.frames import Frame
-from ardepth.sequence.tracking import Pose, measure_motion, moved_on
+from ardepth.sequence.motion import measure_motion
+from ardepth.sequence.tracking import Pose, moved_on
 from ardepth.sequence.witness import Witness
 
 LENDERS = 12  # the last frames that had measurements
