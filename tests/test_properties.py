@@ -66,7 +66,7 @@ def test_any_input(method, shape, dtype, valid_share, seed, **scene):
 def test_any_noise_for_each_measurement(levels, junk, seed, **scene):
     rng, shape = np.random.default_rng(seed), (60, 81)
     prior, sparse = draw_scene(rng, shape, **scene)
-    sigma, measured = rng.choice(levels, shape), sparse > 0
+    sigma, measured = rng.choice(np.float64(levels), shape), sparse > 0
     sparse = np.float32(sparse * np.exp(sigma * rng.standard_normal(shape)))
 
     def complete(noise):
