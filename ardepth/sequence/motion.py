@@ -20,7 +20,7 @@ ENOUGH = 40  # probes that must confirm it, of about 350
 LEAST = 0.3  # and their share of those that are textured and in view
 SURE = 0.6  # with this share no other guess is tried
 CLOSE = 0.8  # the correlation of two photos between which the camera has hardly moved
-FEATURES = 300
+FEATURES = 500
 
 
 def measure_motion(before: Witness, after: Witness) -> np.ndarray | None:
@@ -72,7 +72,7 @@ def _refined(
 def _by_features(before: Witness, after: Witness) -> np.ndarray | None:
     """A guess from ORB features, which are found again after a long step."""
     cv2 = opencv()
-    orb = cv2.ORB_create(FEATURES, nlevels=2, edgeThreshold=12, patchSize=21, fastThreshold=10)
+    orb = cv2.ORB_create(FEATURES, nlevels=3, edgeThreshold=12, patchSize=21, fastThreshold=10)
     (here, ours), (there, theirs) = (
         orb.detectAndCompute(cv2.equalizeHist(frame.grey), None) for frame in (before, after)
     )
@@ -86,14 +86,12 @@ def _by_features(before: Witness, after: Witness) -> np.ndarray | None:
     usable = np.isfinite(points[:, 0]) & (rays[:, 2] > 0.3)  # a panorama also looks backwards
     if np.count_nonzero(usable) < FEWEST:
         return None
-    found, turn, shift, _ = cv2.solvePnPRansac(
-        points[usable],
-        rays[usable, :2] / rays[usable, 2:],
-        np.eye(3),
-        None,
-        iterationsCount=300,
-        reprojectionError=4 / after.camera.matrix[0, 0],
-        flags=cv2.SOLVEPNP_AP3P,
+    # Plain RANSAC ends with an EPnP fit, which goes far astray when the points lie on a floor.
+    usac, focal = cv2.UsacParams(), after.camera.matrix[0, 0]
+    usac.maxIterations, usac.threshold = 300, 4
+    straight, matrix = focal * rays[usable, :2] / rays[usable, 2:], np.diag([focal, focal, 1.0])
+    found, _, turn, shift, _ = cv2.solvePnPRansac(
+        points[usable], straight.astype(np.float32), matrix, None, params=usac
     )
     return rigid(turn.ravel(), shift.ravel()) if found and np.isfinite(turn + shift).all() else None
 

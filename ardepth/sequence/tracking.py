@@ -13,6 +13,7 @@ from ardepth.sequence.motion import measure_motion
 from ardepth.sequence.witness import Witness
 
 HANDED_ON = 12  # pixels between the depths that a frame without measurements is given
+WORSE = 0.05  # what that adds to the error of log depth
 
 Load = Callable[[int], tuple[Witness, steps.Reading]]
 
@@ -86,4 +87,4 @@ def _handed_on(before: Witness, after: Witness, prior: steps.Reading) -> Witness
     points = np.stack([u, v, before.depth[v, u]], dtype=np.float32)
     lender = Pose(np.eye(4)).given_to(before._replace(points=points, noise=0.0))
     after = steps.together(after, prior, [Link(lender, 0.0, 1.0)])[0]
-    return after._replace(error=2 * before.error)
+    return after._replace(error=before.error + WORSE)
