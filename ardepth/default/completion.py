@@ -232,8 +232,7 @@ def infer(evidence: Evidence, smooth: Array, k: Constants) -> Posterior:
     wrong, doubt = outliers.weigh_suspects(*judged)
     every = every._replace(used=every.used & (doubt < 0.5))
     every = every._replace(residual=every.residual - footprint_bias(every, trend, mean, k))
-    # With no noise given, XLA would spend seconds on folding a whole batch of constants here.
-    told = jnp.any(lax.optimization_barrier(every.noise > 0))
+    told = jnp.all((every.noise > 0) | ~every.used)
     noise = estimate_noise(every, mean.cells)
     variance = jnp.where(every.noise > 0, every.noise, noise * smooth) ** 2
     variance += (doubt * (every.residual - trend)) ** 2

@@ -15,9 +15,11 @@ from scipy.spatial import KDTree
 
 from ardepth.default.constants import TUNED
 from ardepth.default.view import SKETCH
-from ardepth.sequence.witness import Witness, carry, log_depth_at, typical
+from ardepth.sequence.witness import Witness, carry, log_depth_at
 
 SAMPLE = 400  # measurements of each view that are tested
+NEIGHBOURS = 8
+ROUGH = 0.02  # an excess of up to this much is what rough poses give, and is no contradiction
 OVERLAP = 0.1  # the least share of a view that the other must see
 ALIKE = 0.3  # the least correlation of two photos that show one scene
 
@@ -31,33 +33,51 @@ class Link(NamedTuple):
 
 
 def link(own: Witness, other: Witness) -> Link | None:
-    """None if the two share no surface, or if their poses add more error than their depths have."""
-    if own.track != other.track or not _photos_agree(own, other):
+    """None if the two share no surface, or contradict each other under their poses."""
+    # With so few measurements that its error is not known, a view's depth may be the fault.
+    orders = [(own, other), (other, own)][: 1 + np.isinf(own.error)]
+    if own.track != other.track or not any(_photos_agree(*order) for order in orders):
         return None
     pairs = [(a, b) for a, b in ((own, other), (other, own)) if np.isfinite(b.error)]
-    errors = [_misses(a, b) for a, b in pairs]
-    count = sum(map(len, errors))
-    if not count:
+    errors = np.concatenate([_misses(a, b) for a, b in pairs] or [[]])
+    if not errors.size:
         return Link(other, 0.0, 1.0)
-    expected = max(b.error for _, b in pairs)
-    # A typical size of n errors is itself uncertain, by about 1/√n.
-    found = typical(np.concatenate(errors)) / (1 + 2 / np.sqrt(count))
+    expected = float(np.mean([b.error for _, b in pairs]))
+    # The mean of n errors is itself uncertain, by about 1/√n.
+    found = _size(errors) / (1 + 1 / np.sqrt(errors.size))
     excess = float(np.sqrt(max(found**2 - expected**2, 0)))
-    return Link(other, excess, 1 / (1 + (excess / expected) ** 2)) if excess < expected else None
+    trust = 1 / (1 + (excess / expected) ** 2)
+    return Link(other, excess, trust) if excess < max(expected, ROUGH) else None
 
 
 def held_out_error(points: np.ndarray, calibrated: np.ndarray) -> float:
-    """h: how far each measurement's residual lies from those of its nearest neighbours."""
+    """h: how far each measurement's residual lies from a plane through its neighbours'."""
     level = log_depth_at(calibrated, *points[:2])
     u, v, depth, level = np.vstack([points, level])[:, np.isfinite(level)]
-    if len(u) < 5:
+    if len(u) <= NEIGHBOURS:
         return np.inf
-    residual = np.log(depth) - level
-    place = np.c_[u, v, level * (SKETCH * TUNED.length / TUNED.depth_length)]
-    tested = _sample(len(u))
-    distance, nearest = KDTree(place, balanced_tree=False).query(place[tested], [2, 3, 4, 5])
-    guess = np.average(residual[nearest], axis=1, weights=1 / (1 + distance**2))
-    return max(typical(residual[tested] - guess), 1e-4)
+    residual, tested = np.log(depth) - level, _sample(len(u))
+    stretch = SKETCH * TUNED.length / TUNED.depth_length
+    place = np.c_[u, v, level * stretch]
+    tree = KDTree(place, balanced_tree=False)
+    distance, nearest = tree.query(place[tested], range(2, NEIGHBOURS + 2))
+    unit = 1 + distance[:, 1, None, None]
+    terms = np.dstack([np.ones(nearest.shape), (place[nearest] - place[tested, None]) / unit])
+    weighted = terms.mT / np.sum(terms**2, axis=2)[:, None] ** 2
+    ridge = np.diag([1e-9, 0.05, 0.05, 0.05])
+    plane = np.linalg.solve(weighted @ terms + ridge, weighted @ residual[nearest, None])
+    # On a regular grid, a point that is held out lies farther from the rest than a pixel does.
+    known = np.argwhere(calibrated[_PROBES] > 0)[::7] * SKETCH + SKETCH // 2
+    pixels = np.c_[known[:, ::-1], np.log(calibrated[*known.T]) * stretch]
+    closer = np.median(tree.query(pixels)[0]) / (1e-6 + np.median(distance[:, 0]))
+    return max(_size(residual[tested] - plane[:, 0, 0]) * min(closer, 1) ** 0.5, 1e-4)
+
+
+def _size(errors: np.ndarray) -> float:
+    """The mean size. The largest few are left out: those are occluded or moving, and not lent."""
+    sizes = np.sort(np.abs(errors))
+    kept = max(np.searchsorted(sizes, TUNED.gap), round(0.8 * len(sizes)))
+    return float(np.mean(np.minimum(sizes[:kept], TUNED.gap)))
 
 
 def _misses(source: Witness, target: Witness) -> np.ndarray:
@@ -70,7 +90,6 @@ def _misses(source: Witness, target: Witness) -> np.ndarray:
 
 def _photos_agree(own: Witness, other: Witness) -> bool:
     """Whether the views overlap, and the motion explains the photos no worse than none would."""
-    own, other = (own, other) if own.depth.any() else (other, own)
     v, u = (SKETCH * a + SKETCH // 2 for a in np.nonzero(own.depth[_PROBES] > 0))
     *there, _, in_view = carry(own.camera, other.camera, u, v, own.depth[v, u])
     if np.count_nonzero(in_view) <= OVERLAP * len(u):
@@ -80,7 +99,7 @@ def _photos_agree(own: Witness, other: Witness) -> bool:
     here = own.grey[v, u][in_view]
     moved = other.grey[np.intp(there[1] + 0.5), np.intp(there[0] + 0.5)][in_view]
     still = other.grey[v, u][in_view] if own.grey.shape == other.grey.shape else 0 * here
-    return _correlation(here, moved) >= max(ALIKE, _correlation(here, still) - 0.1)
+    return 1 - _correlation(here, moved) <= min(1 - ALIKE, 1.2 * (1.01 - _correlation(here, still)))
 
 
 _PROBES = (slice(SKETCH // 2, None, SKETCH),) * 2  # one pixel a cell

@@ -3,42 +3,66 @@
 That detail's error is largely new in every view, so their mean is better than each, and steady.
 With rⱼ the log of another view's depth over this one's, along this one's ray,
 
-    log depth += Σ wⱼ rⱼ / (1 + Σ wⱼ),      wⱼ = trustⱼ · (1 − (rⱼ / reach)²)².
+    log depth += Σ wⱼ rⱼ / (1 + Σ wⱼ),      wⱼ = trustⱼ · stillⱼ · (1 − (rⱼ / reach)²)².
 
-The weight is zero beyond `reach`, where the other view shows another surface.
+The weight is zero beyond `reach`, where the other view shows another surface. `still` falls where
+the two photos differ far more than they usually do, as on something that moves.
 """
 
 import numpy as np
+from scipy.ndimage import uniform_filter
 
+from ardepth.default.view import SKETCH
 from ardepth.sequence.agreement import Link
+from ardepth.sequence.lending import TRUSTED
 from ardepth.sequence.witness import Witness, motion_between, read, seen_by, typical
 
 REACH = 0.1, 6  # at least this in log depth, and else this many typical differences
+MOVING = 3  # times the usual difference between the photos
+FEW = 10  # measurements
+SAMPLE = np.s_[::5, ::7]
 
 
 def blend(own: Witness, links: list[Link]) -> np.ndarray:
     """`own`'s depth, averaged with that of the others."""
-    known = own.depth > 0
-    if not links or not known.any():
+    links = [link for link in links if link.trust > TRUSTED]
+    if not links or not own.depth.any():
         return own.depth
-    points = own.camera.back_project(own.depth, known)
-    gaps = np.stack([_gap(own, link.other, points) for link in links])
-    reach = np.float32(max(REACH[0], REACH[1] * typical(gaps[:, ::37])))
-    near = np.abs(gaps) < reach
-    gaps = np.where(near, gaps, 0)
-    weights = np.square(1 - np.square(gaps / reach)) * near
-    weights *= np.array([[link.trust] for link in links], np.float32)
-    depth = own.depth.copy()
-    depth[known] *= np.exp((weights * gaps).sum(0) / (1 + weights.sum(0)))
-    return depth
+    points = own.camera.back_project(own.depth, np.ones(own.depth.shape, bool))
+    views = [_seen_from(own, link.other, points) for link in links]
+    reach = np.float32(max(REACH[0], REACH[1] * typical(np.stack([r[SAMPLE] for r, _ in views]))))
+    total, weights = np.zeros_like(own.depth), np.ones_like(own.depth)
+    for link, (gap, still) in zip(links, views, strict=True):
+        gap = np.fmax(np.fmin(gap, reach), -reach)  # which gives NaN no weight either
+        weight = np.square(1 - np.square(gap / reach)) * still
+        weight *= link.trust * _sureness(link.other) / _sureness(own)
+        total += weight * gap
+        weights += weight
+    return own.depth * np.exp(total / weights)
 
 
-def _gap(own: Witness, other: Witness, points: np.ndarray) -> np.ndarray:
-    """r for each of `own`'s points; NaN where `other` does not see it."""
-    motion = motion_between(own.camera, other.camera)
+def _sureness(view: Witness) -> float:
+    """A depth that rests on only a few measurements may be far off as a whole."""
+    count = 1 + view.points.shape[1] + view.borrowed
+    return (count / (count + FEW)) ** 2
+
+
+def _seen_from(
+    own: Witness, other: Witness, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | float]:
+    """Maps of r, which is NaN where `other` does not see `own`'s points, and of `still`."""
+    shape, motion = own.depth.shape, motion_between(own.camera, other.camera)
     u, v, depth, in_view = seen_by(other.camera, motion, points)
     there = read(np.where(other.depth > 0, other.depth, np.float32("nan")), u, v)
     centre = motion_between(other.camera, own.camera)[:3, 3:]
     with np.errstate(all="ignore"):
         found = centre + (points.T - centre) * np.where(in_view, there / depth, np.float32("nan"))
-        return np.log(own.camera.depth_of(found.T) / own.camera.depth_of(points))
+        gap = np.log(own.camera.depth_of(found.T).reshape(shape) / own.depth)
+    shared = np.isfinite(gap)
+    if own.grey is None or other.grey is None or not shared[SAMPLE].any():
+        return gap, 1.0
+    change = other.grey[np.intp(v + 0.5), np.intp(u + 0.5)].reshape(shape) - np.float32(own.grey)
+    exposure = np.median(change[SAMPLE][shared[SAMPLE]])
+    change = uniform_filter(np.abs(change - exposure) * shared, SKETCH)
+    usual = 1 + np.median(change[SAMPLE][shared[SAMPLE]])
+    return gap, 1 / (1 + np.square(np.square(change / (MOVING * usual))))

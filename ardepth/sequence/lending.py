@@ -3,7 +3,7 @@
 A point is taken only if it lies on the surface that this view shows there. That holds if it is near
 the view's own depth, or if the prior misses it by as much as the lender's prior did, as a network
 repeats its mistakes. An occluded point, or one on something that has moved, does neither. It must
-also have the same brightness in both photos.
+also look the same in both photos.
 """
 
 import numpy as np
@@ -12,20 +12,24 @@ from ardepth.default.constants import TUNED
 from ardepth.sequence.agreement import Link
 from ardepth.sequence.witness import Witness, carry, log_depth_at, read, typical
 
+TRUSTED = 0.5  # the poses may add as much error as the depths have
 MOST = 1500  # from each lender
 LEAST_NOISE = 0.01  # no pose is better
-SAME_BRIGHTNESS = 0.15  # in log intensity
+SAME_BRIGHTNESS = 0.15  # in log intensity, at most; less where the photos usually agree better
+PATCH = 1.5 * np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]], np.float32)[:, :, None]
 
 
 def borrow(own: Witness, links: list[Link]) -> np.ndarray:
     """(4, N): the u, v, depth and relative noise of the points that `own` takes."""
-    offers = [_offer(own, link) for link in links if link.other.points.size]
+    offers = [
+        _offer(own, link) for link in links if link.other.points.size and link.trust > TRUSTED
+    ]
     if not offers:
         return np.zeros((4, 0), np.float32)
     offered = np.concatenate(offers, axis=1)
     points, (miss, change) = offered[:4], np.abs(offered[4:])
-    same = max(TUNED.gap * 0.8, 3 * typical(miss))
-    return points[:, ~(miss > same) | (change < TUNED.gap * 0.8)]
+    same = max(TUNED.gap, 3 * typical(miss))
+    return points[:, ~(miss > same) | (change < TUNED.gap)]
 
 
 def _offer(own: Witness, link: Link) -> np.ndarray:
@@ -36,13 +40,24 @@ def _offer(own: Witness, link: Link) -> np.ndarray:
     noise = np.broadcast_to(other.noise, other.points.shape[1])[chosen]
     *here, keep = carry(other.camera, own.camera, *points)
     if own.grey is not None and other.grey is not None and keep.any():
-        ratio = np.log((read(own.grey, *here[:2]) + 20) / (read(other.grey, *points[:2]) + 20))
-        exposure = np.median(ratio[keep]) if np.count_nonzero(keep) > 5 else 0
-        keep &= np.abs(ratio - exposure) < SAME_BRIGHTNESS
+        keep[keep] = _look_alike(
+            own.grey, np.stack(here[:2])[:, keep], other.grey, points[:2, keep]
+        )
     now, then = np.stack(here)[:, keep], points[:, keep]
     noise = np.hypot(noise[keep], max(link.excess, LEAST_NOISE))
     change = _residual(now, own.calibrated) - _residual(then, other.calibrated)
     return np.vstack([now, noise, _residual(now, own.depth), change], dtype=np.float32)
+
+
+def _look_alike(
+    photo: np.ndarray, at: np.ndarray, other: np.ndarray, there: np.ndarray
+) -> np.ndarray:
+    first, second = (read(grey, *p[:, None] + PATCH) for grey, p in ((photo, at), (other, there)))
+    ratio = np.log((first + 20) / (second + 20))
+    if ratio.shape[1] <= 5:  # too few to tell the change of exposure
+        return np.abs(ratio).mean(0) < SAME_BRIGHTNESS
+    change = np.abs(ratio - np.median(ratio)).mean(0)
+    return change < min(SAME_BRIGHTNESS, 0.02 + 2 * float(np.median(change)))
 
 
 def _residual(points: np.ndarray, depth: np.ndarray | None) -> np.ndarray:

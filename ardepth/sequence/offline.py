@@ -111,8 +111,10 @@ class Offline:
         return self._poses[number].given_to(witness_of(self._shelf.load("alone", number)))
 
     def _together(self, number: int) -> Witness:
-        own = self._alone(number)
-        return own._replace(depth=self._shelf.load("together", number).get("depth", own.depth))
+        own, found = self._alone(number), self._shelf.load("together", number)
+        return own._replace(
+            depth=found.get("depth", own.depth), borrowed=found["borrowed"].shape[1]
+        )
 
     def _judged(self, number: int) -> Witness:
         """Agreement is judged on depths that owe nothing to each other, where there are such."""

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from PIL import Image
 
 from ardepth.batch import attempt
 from ardepth.default.completion import default_data_weight, sketch_posterior
@@ -63,7 +64,7 @@ def alone(frame: Frame) -> tuple[Completion, Witness, Reading]:
         known = out.calibrated > 0
     else:
         known = given["valid"] & ((prior != 0) | bool(given.get("keep_zeros") or kind == "log"))
-    depth, calibrated = (_resized_depth(a, sketch) for a in (out.depth, out.calibrated))
+    depth, calibrated = _resized_depth(out.depth, sketch), _nearest(out.calibrated, sketch)
     *own, noise = _kept_measurements(given, out, sketch)
     points = np.stack(own)
     error = held_out_error(points, calibrated)
@@ -112,6 +113,10 @@ def _resized_depth(depth: Any, shape: Shape) -> np.ndarray:
     return np.where(resized > 0, resized, 0)
 
 
+def _nearest(image: np.ndarray, shape: Shape) -> np.ndarray:
+    return np.asarray(Image.fromarray(image).resize((shape[1], shape[0]), Image.Resampling.NEAREST))
+
+
 def _kept_measurements(given: dict[str, Any], out: Completion, sketch: Shape) -> np.ndarray:
     """(4, N): u and v in the sketch, depth and noise of an even sample of those not set aside."""
     sparse, noise = given["sparse"], given.get("anchor_noise")
@@ -140,7 +145,11 @@ def _conditioned(own: Witness, prior: Reading, borrowed: np.ndarray) -> Witness:
     maps[:, np.intp(v + 0.5), np.intp(u + 0.5)] = values
     found = sketch_posterior(prior.values, sparse, noise, Orientation.of(prior.kind))
     depth, calibrated = map(np.asarray, found)
-    return own._replace(depth=depth, calibrated=calibrated) if depth.any() else own
+    return (
+        own._replace(depth=depth, calibrated=calibrated, borrowed=borrowed.shape[1])
+        if depth.any()
+        else own
+    )
 
 
 def _with_borrowed(sparse: Any, borrowed: np.ndarray, sketch: Shape, shape: Shape) -> np.ndarray:

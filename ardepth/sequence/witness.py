@@ -19,6 +19,7 @@ class Witness(NamedTuple):
     calibrated: np.ndarray | None = None  # (h, w), the depth after the response alone
     error: float = np.inf  # the typical error of log `depth`, away from its measurements
     track: int = 0  # poses share a world only within a track
+    borrowed: int = 0  # how many points of other views `depth` rests on
 
 
 def motion_between(source: Camera, target: Camera) -> np.ndarray:
@@ -41,7 +42,7 @@ def carry(
 def seen_by(camera: Camera, motion: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, ...]:
     """The same for (N, 3) points of another frame. What is not in view gets u = v = 0."""
     assert camera.shape
-    moved = motion[:3, :3] @ points.T
+    moved = np.einsum("ij,nj->in", motion[:3, :3], points)  # BLAS would wake its threads
     moved += motion[:3, 3:]
     u, v, depth = (np.asarray(a, np.float32) for a in camera.project(moved.T))
     in_view = inside(u, v, camera.shape) & (depth > 0)
