@@ -13,21 +13,20 @@ so its covariance is variance · (1 + Δ depth · Δ depth′ / length²). Each 
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ardepth.default.constants import Constants
 from ardepth.default.sites import Sites
 from ardepth.default.view import FINE
-from ardepth.numerics.barrier import materialise
-from ardepth.numerics.grid import crop
+from ardepth.numerics.barrier import materialise, stored
 from ardepth.numerics.kernels import STENCIL, solve_stencil
 from ardepth.numerics.lattice import Shape, blur, splat
 
+CORNERS = 2 + np.array(STENCIL, np.int32)  # where each neighbour's map starts in a padded one
 SCALES = 3  # scale 0 is on the fine lattice, and each next one on one of half as many nodes a side
 LEAST_NOISE = 0.003  # a variance, over the finest term's
 
@@ -53,14 +52,16 @@ def fit(
     """One term's posterior mean at the `wanted` sites, and whether its solve converged."""
     (height, width), n = precision.shape, 2**scale
     on, padded = jnp.float32(precision > 0), jax.tree.map(lambda a: jnp.pad(a, 2), sites)
-    kernel = _over_stencil(scale, False, sites, padded, jnp.pad(on, 2), k)
+    term = _neighbour(scale, sites, padded, jnp.pad(on, 2), k)
+    kernel = [*lax.map(lambda corner: stored(term(corner)), CORNERS)]
     # The stencil cuts off the window's last 0.7%, which this much more noise makes safe.
     noise = 1 / (precision + 1e-6) + 0.008 * kernel[STENCIL.index((0, 0))]
     weights, converged = solve_stencil(kernel, on, noise, residual * on)
     by_node = jax.tree.map(
         lambda a: a.reshape(2, height, n, width, n).transpose(0, 2, 4, 1, 3), wanted
     )
-    [f] = _over_stencil(scale, True, by_node, padded, jnp.pad(weights, 2), k)
+    term = _neighbour(scale, by_node, padded, jnp.pad(weights, 2), k)
+    f, _ = lax.scan(lambda f, at: (f + term(at), None), jnp.zeros_like(by_node.depth), CORNERS)
     return f.transpose(0, 3, 1, 4, 2).reshape(wanted.depth.shape), converged
 
 
@@ -92,41 +93,21 @@ def fit_lines(
     return materialise(solve, blur(splat(position, terms, jump.shape), FINE * k.blur), jump)
 
 
-def _term(
-    scale: int, read: Callable, at: Sites, padded: Sites, weights: Array, k: Constants
-) -> Array:
-    """The covariance with one neighbour, which `read` cuts from a padded map, times its weight."""
-    other, weight = jax.tree.map(
-        lambda a: jnp.broadcast_to(read(a), at.depth.shape), (padded, weights)
-    )
-    cells = tuple(n * 2**scale // FINE for n in at.depth.shape[-2:])
-    return covariance(at, other, scale, cells, k) * weight
+def _neighbour(scale: int, at: Sites, padded: Sites, weights: Array, k: Constants) -> Callable:
+    """From one of CORNERS to the covariance with that neighbour, times the neighbour's weight.
 
+    The stencil is a loop over it. Unrolled, it would take six times as long to compile.
+    """
+    at, padded, weights = stored((at, padded, weights))
+    shape = at.depth.shape
+    cells = tuple(n * 2**scale // FINE for n in shape[-2:])
 
-@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _over_stencil(scale: int, summed: bool, *data: Any) -> list[Array]:
-    """`_term` for each step of the stencil, or their sum. Unrolled, it runs ten times faster."""
+    @jax.checkpoint
+    def term(corner: Array) -> Array:
+        def read(a: Array) -> Array:
+            part = lax.dynamic_slice(a, tuple(corner), shape[-2:], allow_negative_indices=False)
+            return jnp.broadcast_to(part, shape)
 
-    def unrolled(*data: Any) -> list[Any]:
-        terms = [
-            _term(scale, partial(crop, margin=2, rows=i, columns=j), *data) for i, j in STENCIL
-        ]
-        return [sum(terms)] if summed else terms
+        return covariance(at, jax.tree.map(read, padded), scale, cells, k) * read(weights)
 
-    return materialise(unrolled, *data)
-
-
-@_over_stencil.defjvp
-def _looped_derivative(scale: int, summed: bool, primals: Any, tangents: Any) -> Any:
-    """The derivative of the unrolled form would take minutes to compile."""
-
-    def looped(*data: Any) -> list[Array]:
-        @jax.checkpoint
-        def term(corner: Array) -> Array:
-            shape = data[0].depth.shape[-2:]
-            return _term(scale, lambda a: lax.dynamic_slice(a, tuple(corner), shape), *data)
-
-        terms = lax.map(term, 2 + jnp.int32(STENCIL))
-        return [jnp.sum(terms, axis=0)] if summed else list(terms)
-
-    return jax.jvp(looped, primals, tangents)
+    return term
