@@ -90,7 +90,7 @@ class Offline:
             if not self._shelf.has("motion", first):
                 self._shelf.save("motion", first, motions=motions_along(needed[first], load))
         wait()
-        motions = {}
+        motions: dict[int, np.ndarray] = {}
         for first, run in needed.items():
             found = zip(run[1:], self._shelf.fields("motion", first)["motions"], strict=True)
             motions |= {number: motion for number, motion in found if np.isfinite(motion).all()}
