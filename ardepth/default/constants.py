@@ -24,7 +24,7 @@ class Constants(NamedTuple):
     edge_share: float = 0.05  # the chance that an anchor lies across the prior's edge
     decisive: float = 4.0  # standard errors by which a shift must gain
     edge_error: float = 0.22  # by which a prior's own edges may be off
-    footprint: float = 0.5  # measurements are means if that leaves this share of the edges' error
+    footprint: float = 0.65  # measurements are means if that leaves this share of the edges' error
 
     # The process.
     amplitude: float = 0.5  # of the finest broad term, over the response's typical error

@@ -34,10 +34,9 @@ def unexplained(
 
     `filled` is the image's size, where `depth` is padded.
     """
-    counts = cell_sums(seen.position, [jnp.float32(seen.used)], cells)
-    occupied = jnp.minimum(counts, 1)
+    occupied = jnp.minimum(cell_sums(seen.position, [jnp.float32(seen.used)], cells), 1)
     size = local_size(seen, seen.residual, 5, cells) + k.scarcity / (1 + jnp.sum(occupied))
-    near, wide = (1 / (1 + blur(*window)[0]) for window in ((counts, 0.5), (occupied, 1.5)))
+    near, wide = (1 / (1 + blur(occupied, window)[0]) for window in (0.5, 1.5))
     outside = _outside(seen, depth.values)
     belief = ran_out(outside, depth.known, k)
     smooth = size * wide, size * near**4 * jnp.mean(occupied), belief * wide
