@@ -17,6 +17,8 @@ Limits = tuple[float, float]  # the depths at the two ends of the colour scale
 SHADES = 160  # a GIF has 256 colours, and the photo needs some
 # Every colour of a depth map, which a GIF must keep as it is. The last stands for no depth.
 PALETTE = DEPTH_COLOURS(np.r_[np.linspace(0, 1, SHADES), np.nan], bytes=True)[:, :3]
+WORST = 0.08  # the relative error that is drawn black
+GREYS = np.linspace([255] * 3, 0, 9).astype(np.uint8)  # the colours of errors, from none to WORST
 LINE, GAP = 24, 6  # pixels: the height of a line of text, and the space between panels
 LEAST_SIDE = 320  # smaller panels are enlarged, to leave room for their titles
 
@@ -34,6 +36,12 @@ def paint_depth(depth: np.ndarray, limits: Limits) -> np.ndarray:
     (low, high), known = limits, depth > 0
     place = np.log(np.where(known, depth, low).clip(low, high) / low) / np.log(high / low)
     return PALETTE.take(np.where(known, np.rint(place * (SHADES - 1)).astype(int), SHADES), 0)
+
+
+def paint_error(depth: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The relative error as an (H, W, 3) picture, white where it is 0 or there is no truth."""
+    error = np.abs(np.divide(depth, truth, out=np.ones_like(depth), where=truth > 0) - 1)
+    return GREYS.take(np.rint(np.minimum(error / WORST, 1) * (len(GREYS) - 1)).astype(int), 0)
 
 
 def paint_measurements(image: np.ndarray, sparse: np.ndarray, limits: Limits) -> np.ndarray:
@@ -64,7 +72,8 @@ def draw_frame(panels: Mapping[str, np.ndarray], limits: Limits, caption: str = 
     height, width = next(iter(panels.values())).shape[:2]
     zoom = -(-LEAST_SIDE // width)
     height, width = zoom * height, zoom * width
-    columns = 1 if width > 2 * height else 2 if len(panels) == 4 else len(panels)
+    columns = len(panels) if len(panels) < 4 else -(-len(panels) // 2)
+    columns = 1 if width > 2 * height else columns
     right, bottom = GAP + columns * (width + GAP), -(-len(panels) // columns) * (height + LINE)
     frame = Image.new("RGB", (right, bottom + GAP + 2 * LINE), "white")
     pen = ImageDraw.Draw(frame)

@@ -3,6 +3,9 @@ import sys
 
 import numpy as np
 from matplotlib.image import imread
+from PIL import Image
+
+from ardepth.cli import demo
 
 
 def test_demo_then_complete(tmp_path):
@@ -22,3 +25,14 @@ def test_demo_then_complete(tmp_path):
     run("complete", "--prior", prior, "--depth", sparse, "-o", "depth.npy")
     depth, sparse = np.load(tmp_path / "depth.npy"), np.load(sparse)
     assert (depth > 0).all() and np.mean((depth == sparse)[sparse > 0]) > 0.99
+
+
+def test_the_sequence_is_animated_and_gains(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(demo, "FRAMES", 6)
+    demo.demo(tmp_path / "new", sequence=True)
+    alone, together = (
+        float(line.split()[-2]) for line in capsys.readouterr().out.splitlines()[2:4]
+    )
+    assert together < 0.85 * alone
+    with Image.open(tmp_path / "new/sequence.gif") as gif:
+        assert gif.n_frames == 6
