@@ -2,17 +2,21 @@
 
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TaskID
 
+from ardepth.captures.folder import list_some
 from ardepth.jobs.plan import Plan
 from ardepth.jobs.stages import Outcome
 from ardepth.runtime import cluster
 from ardepth.runtime.compiled import running_once
 from ardepth.runtime.waiting import PATIENCE, waiting
+
+REPEATS = 3  # frames that get one warning each; the others with that warning are listed at the end
 
 
 def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
@@ -26,6 +30,7 @@ def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
     for note in capture.notes:
         _warn(note)
     written = skipped = failed = 0
+    warned: dict[str, list[str]] = defaultdict(list)
     console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     shown = console.is_terminal and capture.many
@@ -43,7 +48,9 @@ def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
             if outcome.error:
                 print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
             for note in (outcome.report or {}).get("warnings", ()):
-                _warn(f"{outcome.name}: {note}")
+                warned[note].append(outcome.name)
+                if len(warned[note]) <= REPEATS:
+                    _warn(f"{outcome.name}: {note}")
             written += outcome.report is not None
             skipped += outcome.skipped
             failed += outcome.error is not None
@@ -52,6 +59,9 @@ def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
                 files = " and ".join(map(str, plan.gathered.values()))
                 print(f"Gathering the frames into {files}", file=sys.stderr)
             yield outcome
+    for note, names in warned.items():
+        if names[REPEATS:]:
+            _warn(f"{list_some(names[REPEATS:])}: {note}")
     if capture.many:
         written, skipped, failed = map(cluster.total, (written, skipped, failed))
         print(f"{output}: {written} written, {skipped} already finished, {failed} failed")

@@ -324,6 +324,13 @@ def test_the_progress_bar_leaves_names_as_text(run, monkeypatch):
     assert "error: [bold]:smile:: " in printed and "2/2" in printed
 
 
+def test_a_warning_that_many_frames_share_is_not_repeated_for_each(run):
+    save_folder(6)
+    printed = run(f"{MANY} --depth-scale 1000 --output-scale 4")
+    warned = re.findall(r"warning: (.*): rounding to integers", printed)
+    assert warned == ["00", "01", "02", "03, 04, 05"]
+
+
 def test_reading_stays_just_ahead_of_writing(monkeypatch):
     save_folder(40)
     read, ahead = [], []
