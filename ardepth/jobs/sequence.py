@@ -117,31 +117,33 @@ def shelf_of(plan: Plan, records: dict[str, Record], force: bool) -> Iterator[Pa
     if plan.sequence and force:  # an old failure would keep its frame out of a resumed run
         for name in plan.share():
             records[name].path.unlink(missing_ok=True)
+    shelves = destination(plan.targets.output) / RECORDS
     if plan.sequence != "offline":
+        _remove_unused_shelves(shelves)
         yield None
         return
     key = fingerprint([record.inputs for record in records.values()])
     if cluster.total(int(key, 16)) != cluster.total(1) * int(key, 16):
         raise ValueError("the processes of one sequence need the same inputs, options and version")
-    folder = destination(plan.targets.output) / RECORDS / f"sequence-{key}"
+    folder = shelves / f"sequence-{key}"
     with contextlib.ExitStack() as stack:
         if cluster.is_first():
-            _remove_unused_shelves(folder.parent, None if force else folder)
+            _remove_unused_shelves(shelves, None if force else folder)
             stack.enter_context(FileLock(folder.with_suffix(".lock")))
         cluster.total(0)
         plan.capture.predict = _kept_on(Shelf(folder), [*plan.capture.frames])
         yield folder
     if cluster.is_first():
-        _remove_unused_shelves(folder.parent)
+        _remove_unused_shelves(shelves)
 
 
-def _remove_unused_shelves(records: Path, kept: Path | None = None) -> None:
+def _remove_unused_shelves(shelves: Path, kept: Path | None = None) -> None:
     """Another run into the same folder holds the lock of its own shelf."""
-    for folder in {path.with_suffix("") for path in records.glob("sequence-*.lock")} - {kept}:
+    for folder in {path.with_suffix("") for path in shelves.glob("sequence-*.lock")} - {kept}:
         lock = folder.with_suffix(".lock")
         with contextlib.suppress(TimeoutError), FileLock(lock, timeout=0):
             shutil.rmtree(folder, ignore_errors=True)  # a run with nothing to do makes none
-            lock.unlink()
+            lock.unlink(missing_ok=True)
 
 
 def _kept_on(shelf: Shelf, names: list[str]) -> Callable[[str, Callable[[], Prior]], Prior]:

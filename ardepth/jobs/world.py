@@ -1,6 +1,7 @@
 """Which of a sequence's frames lie in one world, and so may share a cloud or a transforms.json."""
 
 from collections import Counter
+from collections.abc import Sized
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ def _given(plan: Plan, done: dict[str, Facts]) -> World:
     alone = [name for name in done if done[name]["alone"]]
     if not alone:
         return World(names, names, [], {})
-    note = f"{len(alone)} of {len(done)} frames agree with no neighbour, and were completed alone"
+    note = _alone(alone, done)
     if isinstance(plan.capture, ColmapCapture):  # its points and its poses were found together
         return World(names, names, [f"{note}: {list_some(alone)}"], {})
     if 2 * len(alone) >= len(done):
@@ -60,4 +61,13 @@ def _estimated(plan: Plan, done: dict[str, Facts]) -> World:
         others = list_some([name for name in done if done[name]["track"] != longest])
         notes[0] += f". Only the {count} frames of the longest are in "
         notes[0] += f"{' and '.join(map(str, files))}. Left out are {others}"
-    return World(names, names, notes, {})
+    # Online, the frame that begins a track has had nothing to agree with.
+    alone = dict.fromkeys(name for name in names[1:] if done[name]["alone"])
+    if alone:
+        left_out = f" and left out of {files[0]}" if "cloud" in plan.gathered else ""
+        notes.append(f"{_alone(alone, done)}{left_out}: {list_some([*alone])}")
+    return World(names, [name for name in names if name not in alone], notes, {})
+
+
+def _alone(alone: Sized, done: Sized) -> str:
+    return f"{len(alone)} of {len(done)} frames agree with no neighbour, and were completed alone"

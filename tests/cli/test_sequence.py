@@ -15,9 +15,11 @@ from PIL import Image
 
 import ardepth
 from ardepth import cli
+from ardepth.captures import read_views
 from ardepth.io.clouds import read_cloud
 from ardepth.io.maps import read_map
 from ardepth.priors import Prior
+from ardepth.problem.camera import transform_points
 from ardepth.synthetic.layouts import FLOOR
 from ardepth.synthetic.sequences import generate_sequence
 from tests.captures import rig
@@ -267,3 +269,59 @@ def test_a_colmap_model_is_offline_by_default():
     for alone in ({"sequence": "off"}, {"sequence": "auto", "method": "paper"}):
         assert len(written(complete(**alone | options))) == 7
         assert scales()[name] == 0 < scales()[NAMES[0]]
+
+
+def centres(poses):
+    """Of the cameras, as seen from the first."""
+    return np.array([np.linalg.inv(poses[0]) @ pose for pose in poses])[:, :3, 3]
+
+
+@pytest.mark.parametrize("mode", ["online", "offline"])
+def test_estimated_poses_make_a_scene_and_a_cut_is_left_out(mode, run):
+    [other] = generate_sequence(1, SHAPE, scene="curved", seed=5)
+    np.save("depth/frame20.npy", other.depth * (SPARSE[0] > 0))
+    np.save("prior/frame20.npy", other.prior)
+    Image.fromarray(other.rgb).save("rgb/frame20.png")
+    np.savetxt("sensor.txt", SHOTS[5].pose)  # it does not say where the camera is
+    options = {"pose": None, "extrinsics": "sensor.txt", "format": "nerfstudio"}
+    status, printed = run(**options, sequence=mode, cloud="scene.ply")
+    assert status == 0 and "7 written" in printed and printed.count("warning:") == 1
+    assert "Only the 6 frames of the longest" in printed and "Left out are frame20" in printed
+    views = read_views(depth="out", prior="prior")
+    poses = [np.linalg.inv(view.camera.from_world) for view in views]
+    np.testing.assert_allclose(centres(poses), centres([shot.pose for shot in SHOTS]), atol=0.05)
+    points = transform_points(read_cloud("scene.ply"), SHOTS[0].pose @ np.linalg.inv(poses[0]))
+    assert floor_of(points) == pytest.approx(FLOOR, abs=0.03) and points[:, 1].max() < FLOOR + 0.3
+
+
+def test_online_resumes_in_the_same_estimated_world(monkeypatch):
+    monkeypatch.setattr("ardepth.jobs.sequence.REPLAYED", 2)
+    whole = complete("online", pose=None, output="whole")
+    remove_frames([5])
+    complete("online", pose=None)
+    save_frames([5])
+    resumed = complete("online", pose=None)
+    assert written(resumed) == NAMES[5:]
+    found, expected = resumed[NAMES[5]].report, whole[NAMES[5]].report
+    assert found["track"] == expected["track"] == whole[NAMES[0]].report["track"]
+    np.testing.assert_allclose(found["pose"], expected["pose"], atol=0.02)
+
+
+def test_a_transforms_file_keeps_its_photos_without_depth():
+    complete("offline", format="nerfstudio", output="scene")
+    scene = json.loads(Path("scene/transforms.json").read_text())
+    del scene["frames"][UNMEASURED]["depth_file_path"]
+    scene["frames"].reverse()
+    Path("scene/transforms.json").write_text(json.dumps(scene))
+    for sources in ({"depth": "scene", "pose": None}, {"pose": "scene/transforms.json"}):
+        assert written(complete("online", **sources, rgb=None, intrinsics=None)) == NAMES
+        assert error(depths()[UNMEASURED], UNMEASURED) < 0.04
+
+
+def test_a_video_is_streamed_through_both_passes():
+    rig.save_video("clip.mp4", [shot.rgb for shot in SHOTS])
+    for number, name in enumerate(NAMES):
+        for path in Path().glob(f"*/{name}.npy"):
+            path.rename(path.with_stem(f"{number:06}"))
+    assert written(complete("offline", rgb="clip.mp4")) == [f"{i:06}" for i in range(6)]
+    assert max(error(np.load(f"out/{i:06}.npy"), i) for i in range(6)) < 0.04
