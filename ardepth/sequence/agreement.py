@@ -38,16 +38,18 @@ def link(own: Witness, other: Witness) -> Link | None:
     orders = [(own, other), (other, own)][: 1 + np.isinf(own.error)]
     if own.track != other.track or not any(_photos_agree(*order) for order in orders):
         return None
-    pairs = [(a, b) for a, b in ((own, other), (other, own)) if np.isfinite(b.error)]
-    errors = np.concatenate([_misses(a, b) for a, b in pairs] or [[]])
-    if not errors.size:
+    known = [view.error for view in (own, other) if np.isfinite(view.error)]
+    # `other` is held to `own`'s error if it has none, as when all of its depth is borrowed.
+    errors = np.r_[_misses(own, other), _misses(other, own) if np.isfinite(own.error) else []]
+    if not known or not errors.size:
         return Link(other, 0.0, 1.0)
-    expected = float(np.mean([b.error for _, b in pairs]))
+    expected = float(np.mean(known))
     # The mean of n errors is itself uncertain, by about 1/√n.
     found = _size(errors) / (1 + 1 / np.sqrt(errors.size))
     excess = float(np.sqrt(max(found**2 - expected**2, 0)))
     trust = 1 / (1 + (excess / expected) ** 2)
-    return Link(other, excess, trust) if excess < max(expected, ROUGH) else None
+    contradicts = np.isfinite(other.error) and excess >= max(expected, ROUGH)
+    return None if contradicts else Link(other, excess, trust)
 
 
 def held_out_error(points: np.ndarray, calibrated: np.ndarray) -> float:

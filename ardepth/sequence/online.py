@@ -3,7 +3,7 @@
 from collections import deque
 
 from ardepth.sequence import steps
-from ardepth.sequence.agreement import link
+from ardepth.sequence.agreement import Link, link
 from ardepth.sequence.blending import blend
 from ardepth.sequence.frames import Frame
 from ardepth.sequence.motion import measure_motion
@@ -22,23 +22,34 @@ class Online:
     def __init__(self) -> None:
         self._count = 0
         self._lenders: deque[Witness] = deque(maxlen=LENDERS)
+        self._last_links: list[Link] = []
         self._last: tuple[Witness, Witness] | None = None  # as its agreement is judged; its result
 
     def __call__(self, frame: Frame) -> steps.Result:
         out, own, prior = steps.alone(frame)
         own = own if own.camera.from_world is not None else self._follow(own).given_to(own)
-        links = [found for other in self._lenders if (found := link(own, other))]
+        links = self._links(own)
         after, borrowed = steps.together(own, prior, links)
         judged = own if own.depth.any() else after
-        if self._last and (found := link(judged, self._last[0])):
-            links.append(found._replace(other=self._last[1]))
-            after = after._replace(depth=blend(after, links[-1:]))
-        result = steps.finish(frame, out, own, after, borrowed, bool(self._last) and not links)
+        recent = self._last and link(judged, self._last[0])
+        if self._last and recent:
+            after = after._replace(depth=blend(after, [recent._replace(other=self._last[1])]))
+        lone = bool(self._last) and not (links or recent)
+        result = steps.finish(frame, out, own, after, borrowed, lone)
         if after.depth.any():
-            self._last = judged, after
+            self._last, self._last_links = (judged, after), links
             self._lenders.extend([judged] if own.points.size else [])
         self._count += 1
         return result
+
+    def _links(self, own: Witness) -> list[Link]:
+        """Without measurements to check them by, a frame trusts those that the last one did."""
+        links = [found for other in self._lenders if (found := link(own, other))]
+        if self._last and not own.points.size and link(own, self._last[0]):
+            links += [
+                old for old in self._last_links if all(old.other is not a.other for a in links)
+            ]
+        return links[:LENDERS]
 
     def _follow(self, own: Witness) -> Pose:
         if self._last is None:
