@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ardepth.sequence import steps
+from ardepth.sequence import matching, steps
 from ardepth.sequence.agreement import Link, link
 from ardepth.sequence.blending import blend
 from ardepth.sequence.frames import Frame
@@ -66,6 +66,10 @@ class Offline:
                 self._condition(number)
             yield number
         wait()
+        for number in share(self._seen):
+            if not self._shelf.has("matched", number):
+                self._add_matches(number)
+        wait()
 
     def finish(self, number: int, frame: Frame) -> steps.Result:
         """`frame` must be the one that `look` was shown."""
@@ -102,7 +106,24 @@ class Offline:
         prior = steps.Reading(fields["values"], str(fields["kind"]))
         after, borrowed = steps.together(own, prior, links)
         depth = None if after is own else after.depth
-        self._shelf.save("together", number, depth=depth, borrowed=borrowed)
+        swept = matching.match(after, [a.other for a in links])
+        self._shelf.save("together", number, depth=depth, borrowed=borrowed, swept=swept)
+
+    def _add_matches(self, number: int) -> None:
+        """Conditions a frame again, on the matches that its neighbours confirm."""
+        if not (own := self._swept(number)):
+            return
+        matches = matching.confirmed(own, [a for n in self._near(number) if (a := self._swept(n))])
+        if matches.size:
+            fields = self._shelf.load("alone", number)
+            prior = steps.Reading(fields["values"], str(fields["kind"]))
+            more = np.hstack([matches, self._shelf.load("together", number)["borrowed"]])
+            after, _ = steps.together(self._alone(number), prior, [], more)
+            self._shelf.save("matched", number, depth=after.depth)
+
+    def _swept(self, number: int) -> Witness | None:
+        swept = self._shelf.load("together", number).get("swept")
+        return None if swept is None else self._alone(number)._replace(depth=swept)
 
     def _near(self, number: int) -> list[int]:
         return [self._seen[i] for i in self._neighbours.of(bisect.bisect_left(self._seen, number))]
@@ -112,9 +133,8 @@ class Offline:
 
     def _together(self, number: int) -> Witness:
         own, found = self._alone(number), self._shelf.load("together", number)
-        return own._replace(
-            depth=found.get("depth", own.depth), borrowed=found["borrowed"].shape[1]
-        )
+        last = self._shelf.load("matched", number) if self._shelf.has("matched", number) else found
+        return own._replace(depth=last.get("depth", own.depth), borrowed=found["borrowed"].shape[1])
 
     def _judged(self, number: int) -> Witness:
         """Agreement is judged on depths that owe nothing to each other, where there are such."""

@@ -1,0 +1,146 @@
+"""Matches between photos, as more observations of a view's model.
+
+An error of ε pixels in the poses moves a match by ε / parallax in log depth, where the parallax is
+how many pixels it moves for a change of 1. Both are measured at the view's own measurements, which
+costs little. A photo is matched only if ε is under a pixel and ε / parallax is about as small as
+the view's error. That rules out rough poses, a camera that stands still and a dense sensor.
+Nor is anything matched where the completed depths already agree to 2%.
+
+`match` then sweeps the photos that pass (`sweeping`), and `confirmed` keeps the matches that other
+views found too. Their noise is their error at the measurements.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ardepth.default.constants import TUNED
+from ardepth.default.view import SKETCH
+from ardepth.sequence import sweeping
+from ardepth.sequence.lending import LEAST_NOISE
+from ardepth.sequence.sweeping import BLOCK, opencv
+from ardepth.sequence.witness import Witness, carry, log_depth_at, log_of, read, typical
+
+PARTNERS = 2, 8  # the fewest and the most photos that one is matched with
+PARALLAX = 40  # the best, in pixels: with more, a surface looks different
+ZOOM = 0.2  # a change in log scale that halves a photo's worth
+PROBES = 5, 100  # the fewest and the most measurements at which ε is found
+ALIGNED = 0.7  # the largest ε
+CHECKERS, VOTES, SAME = 6, 2, 0.025  # of the closest views, two must find a match within 2.5%
+RIM = 5  # blocks across which a nearer surface's texture spreads over a farther one
+CLEAR = 5  # of `sweep`'s measure; a match that is less clear cannot overrule the completed depth
+
+
+def match(own: Witness, others: list[Witness]) -> np.ndarray | None:
+    """A depth for each block of pixels, 0 where there is none. None if matching would not help."""
+    if own.grey is None or not own.depth.any() or not np.isfinite(own.error):
+        return None
+    v, u = (2 * SKETCH * a for a in np.nonzero(own.depth[:: 2 * SKETCH, :: 2 * SKETCH]))
+    chosen = _partners(own, [other for other in others if other.grey is not None], u, v)
+    if len(chosen) < PARTNERS[0] or (doubt := _doubt(own, chosen, u, v)) < 2 * LEAST_NOISE:
+        return None  # two matches differ by as much as such depths do
+    depth, clarity = sweeping.sweep(own, chosen, doubt)
+    change = np.abs(log_of(depth) - log_of(own.depth[::BLOCK, ::BLOCK]))
+    doubtful = (change > TUNED.gap / 2) & ((clarity < CLEAR) | _contradicted(own, depth))
+    return np.where(doubtful, 0, depth)
+
+
+def confirmed(own: Witness, others: list[Witness]) -> np.ndarray:
+    """(4, N): u, v, depth and relative noise of `own`'s matches that stand every check.
+
+    The depth of each witness is what `match` gave.
+    """
+    depth = own.depth
+    farthest = opencv().dilate(depth, np.ones((RIM, RIM)))
+    v, u = np.nonzero(farthest < (1 + TUNED.gap / 2) * depth)
+    camera, votes = own.camera.resized(depth.shape), np.zeros(len(u))
+    for other in others[:CHECKERS]:
+        theirs = other.camera.resized(other.depth.shape)
+        *there, expected, in_view = carry(camera, theirs, u, v, depth[v, u])
+        votes += in_view & (np.abs(log_depth_at(other.depth, *there) - log_of(expected)) < SAME)
+    u, v = u[votes >= VOTES], v[votes >= VOTES]
+    kept = np.zeros_like(depth)
+    kept[v, u] = depth[v, u]
+    noise = typical(_misses(own.points, kept))
+    if noise >= own.error:
+        return np.zeros((4, 0), np.float32)
+    noises = np.full(len(u), max(noise, LEAST_NOISE))
+    return np.stack([*(BLOCK * (np.stack([u, v]) + 0.5) - 0.5), kept[v, u], noises], dtype="f4")
+
+
+def misalignment(own: Witness, other: Witness) -> tuple[float, float]:
+    """The medians of ε and of ε / parallax: how far from their places the measurements appear."""
+    points = own.points[:, :: 1 + own.points.shape[1] // PROBES[1]]
+    *expected, _, parallax = _seen(own, other, *points)
+    usable = parallax > 0
+    if np.count_nonzero(usable) < PROBES[0]:
+        return np.inf, np.inf
+    surface = sweeping.smooth_log(own.depth, 0.3)
+    places = sweeping.landings(own.camera, other.camera, surface[None])[:, 0]
+    photos = sweeping.texture(own), sweeping.warped(sweeping.texture(other), *places)
+    start = np.ascontiguousarray(points[:2, usable].T, np.float32)
+    end = opencv().calcOpticalFlowPyrLK(*photos, start, None, winSize=(11, 11), maxLevel=1)[0]
+    found = np.stack([read(sweeping.spread(place), *end.T) for place in places])
+    misses = np.hypot(*(found - np.stack(expected)[:, usable]))
+    return float(np.median(misses)), float(np.median(misses / parallax[usable]))
+
+
+def _partners(own: Witness, others: list[Witness], u: np.ndarray, v: np.ndarray) -> list[Witness]:
+    """The photos worth most to these pixels, above all to those that the earlier ones miss."""
+    worths = {i: _worth(own, other, u, v) for i, other in enumerate(others)}
+    chosen: list[Witness] = []
+    covered, failed = np.zeros(len(u)), 0
+    while worths and len(chosen) < PARTNERS[1] and failed < len(chosen) + 4:
+        best = max(worths, key=lambda i: np.sqrt(covered + worths[i]).sum())
+        worth = worths.pop(best)
+        if len(chosen) >= PARTNERS[0] and 2 * worth.sum() < covered.sum() / len(chosen):
+            break
+        pixels, error = misalignment(own, others[best])
+        if pixels < ALIGNED and error < 2 * own.error:
+            chosen.append(others[best])
+            covered += worth
+        else:
+            failed += 1
+    return chosen
+
+
+def _worth(own: Witness, other: Witness, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    *_, there, parallax = _seen(own, other, u, v, own.depth[v, u])
+    shrinking = there / own.depth[v, u] * own.camera.matrix[0, 0] / other.camera.matrix[0, 0]
+    zoom, parallax = np.log(np.where(parallax > 0, shrinking, 1)) / ZOOM, parallax / PARALLAX
+    return parallax / (1 + parallax**2) / (1 + zoom**2)
+
+
+def _seen(
+    own: Witness, other: Witness, u: np.ndarray, v: np.ndarray, depth: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """These points' u, v and depth in `other`, and their parallax, which is 0 out of view."""
+    across, down, there, in_view = carry(own.camera, other.camera, u, v, np.outer([1, 1.01], depth))
+    parallax = 100 * np.hypot(across[1] - across[0], down[1] - down[0])
+    return across[0], down[0], there[0], parallax * in_view.all(0)
+
+
+def _doubt(own: Witness, others: list[Witness], u: np.ndarray, v: np.ndarray) -> float:
+    """The mean gap to the others' log depth. Unlike `own.error`, it counts unmeasured parts too."""
+    gaps = []
+    for other in others:
+        *there, depth, in_view = carry(own.camera, other.camera, u, v, own.depth[v, u])
+        gaps.append((log_of(depth) - log_depth_at(other.depth, *there))[in_view])
+    sizes = np.minimum(np.abs(np.concatenate([*gaps, [own.error]])), 0.5)
+    return float(np.nanmean(sizes))
+
+
+def _contradicted(own: Witness, depth: np.ndarray) -> np.ndarray:
+    """The blocks whose surface's nearest measurement is far from its match, as if it moves."""
+    level = log_depth_at(own.depth, *own.points[:2])
+    points, wrong = own.points[:, np.isfinite(level)], np.zeros(depth.shape, bool)
+    stretch = SKETCH * TUNED.length / TUNED.depth_length
+    tree = KDTree(np.c_[points[:2].T, stretch * level[np.isfinite(level)]], balanced_tree=False)
+    v, u = BLOCK * np.array(np.nonzero(depth))
+    nearest = tree.query(np.c_[u, v, stretch * np.log(own.depth[v, u])])[1]
+    wrong[depth > 0] = (np.abs(_misses(points, depth)) > TUNED.gap)[nearest]
+    return wrong
+
+
+def _misses(points: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The errors of the blocks' log depth at these measurements."""
+    return log_depth_at(depth, *((points[:2] + 0.5) / BLOCK - 0.5)) - np.log(points[2])
