@@ -18,12 +18,12 @@ SPARSES[2] = 0
 ON_FOUR_DEVICES = """
 import sys, jax, numpy as np, ardepth
 assert jax.local_device_count() == 4
-priors, sparses = np.load(sys.argv[1])
+priors, sparses = np.load(sys.argv[1]).astype(np.float64)
 out = ardepth.complete_batch(priors, sparses, keep_zeros=1, data_weight=0.01)
 frames = ({"prior": p, "sparse": s} for p, s in zip(priors[:2], sparses))
 stream = list(ardepth.complete_stream(frames, method="paper", data_weight=0.01))
 assert stream[0].depth.devices() != stream[1].depth.devices()
-np.save(sys.argv[1], out.depth)
+np.savez(sys.argv[2], default=out.depth, paper=[one.depth for one in stream])
 """
 
 
@@ -41,12 +41,19 @@ def test_a_batch_equals_single_calls_and_a_bad_frame_harms_no_other():
     check_equals_single_calls(out.depth)
 
 
-def test_the_default_is_sharded_over_four_devices(tmp_path):
-    path = tmp_path / "maps.npy"
-    np.save(path, [PRIORS, SPARSES])
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
-    subprocess.run([sys.executable, "-c", ON_FOUR_DEVICES, path], env=environment, check=True)
-    check_equals_single_calls(np.load(path), keep_zeros=True, data_weight=0.01)
+def test_neither_four_devices_nor_double_precision_mode_change_a_result(tmp_path):
+    """Either setting compiles both methods again, so one process has both."""
+    paths = tmp_path / "maps.npy", tmp_path / "depths.npz"
+    np.save(paths[0], [PRIORS, SPARSES])
+    settings = {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"}
+    command = [sys.executable, "-c", ON_FOUR_DEVICES, *paths]
+    subprocess.run(command, env=os.environ | settings, check=True)
+    with np.load(paths[1]) as depths:
+        assert depths["default"].dtype == depths["paper"].dtype == np.float32
+        check_equals_single_calls(depths["default"], keep_zeros=True, data_weight=0.01)
+        for prior, sparse, depth in zip(PRIORS, SPARSES, depths["paper"], strict=False):
+            single = ardepth.complete(prior, sparse, method="paper", data_weight=0.01).depth
+            np.testing.assert_allclose(depth, single, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

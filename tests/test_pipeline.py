@@ -114,13 +114,6 @@ def test_the_number_of_anchors_never_recompiles(complete):
     np.testing.assert_array_equal(np.asarray(out.depth)[kept], FRAME.depth[kept])
 
 
-def test_double_precision_mode_changes_nothing(complete, without_stored_traces):
-    with jax.enable_x64():
-        depth = np.asarray(complete(PRIOR.astype(np.float64), SPARSE).depth)
-    assert depth.dtype == np.float32
-    np.testing.assert_allclose(depth, complete(PRIOR, SPARSE).depth, rtol=1e-3)
-
-
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
