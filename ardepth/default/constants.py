@@ -1,8 +1,8 @@
 """The default method's constants: one set for every prior, sensor and pattern.
 
-`python -m experiments.tune_constants` fits them. Lengths are in cells (see `view`), and depths are
-logs. Within the process, depths count in their own spread, and variances in the finest broad
-term's.
+docs/default.md says how they were chosen, and `python -m experiments.tune_constants` refits them.
+Lengths are in cells (see `view`), and depths are logs. Within the process, depths count in their
+own spread, and variances in the finest broad term's.
 """
 
 from typing import NamedTuple
@@ -45,12 +45,12 @@ class Constants(NamedTuple):
     fade: float = 0.22  # of the Dirichlet solve's correction
 
     # The weights of σ's terms.
-    sigma_sparse: float = 0.11
-    sigma_hole: float = 0.95
-    sigma_ran_out: float = 0.122
-    sigma_outside: float = 0.273
-    sigma_edge: float = 0.27
-    sigma_noise: float = 1.0
+    sigma_sparse: float = 0.3
+    sigma_hole: float = 0.75
+    sigma_ran_out: float = 0.115
+    sigma_outside: float = 0.3
+    sigma_edge: float = 0.265
+    sigma_noise: float = 0.9
 
 
 TUNED = Constants()
