@@ -119,17 +119,16 @@ def test_every_output(run):
     run(f"{ONE} --rgb rgb.png --depth-scale 1000 --intrinsics 200,200,128,96 {outputs}")
     sparse = np.float32(read_map("depth.png")) / 1000
     expected = ardepth.complete(PRIOR, sparse)
-    estimate = ardepth.uncertainty(expected, sparse)
     depth = read_map("new/d.EXR")
     np.testing.assert_allclose(depth, expected.depth, rtol=1e-5)
     # With so exact a prior, σ is the root of rounding errors: only the same code gives the same.
     with running_once():
-        sigma = ardepth.uncertainty(ardepth.complete(PRIOR, sparse), sparse).sigma
-    np.testing.assert_allclose(read_map("s.tif"), sigma, rtol=1e-5)
+        estimate = ardepth.uncertainty(ardepth.complete(PRIOR, sparse), sparse)
+    np.testing.assert_allclose(read_map("s.tif"), estimate.sigma, rtol=1e-5)
     assert error(depth) < 0.005
     report = json.loads(Path("r.json").read_text())
     assert report["lambda"] == pytest.approx(float(expected.response.lam), abs=1e-3)
-    assert report["estimated_absrel"] == pytest.approx(float(estimate.absrel), rel=1e-2)
+    assert report["estimated_absrel"] == pytest.approx(float(estimate.absrel), rel=1e-5)
     assert report["measurements"] == np.count_nonzero(SPARSE) and report["seconds"] > 0
     assert (report["format_version"], report["ardepth_version"]) == (2, version("ardepth"))
     cloud = trimesh.load("c.ply")
