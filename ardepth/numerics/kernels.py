@@ -1,6 +1,7 @@
 """Solves of (K + noise) α = r, for a dense kernel matrix K and for one that is a stencil."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,9 @@ from ardepth.numerics.grid import crop
 from ardepth.numerics.lattice import matmul
 
 PIVOT_STRIDE = 8  # five times fewer CG steps
+# A gradient's right-hand side has passed through K, which makes its smooth part far larger than the
+# detail that matters. So its solve gets this share of the tolerance.
+BACKWARD = 0.01
 # A node's 5×5 neighbourhood, without its corners.
 STENCIL = [(i, j) for i in range(-2, 3) for j in range(-2, 3) if abs(i * j) < 4]
 
@@ -53,7 +57,11 @@ def solve_stencil(
 def _solve(
     operator: Callable, rhs: Array, precondition: Operator, tolerance: float, steps: int
 ) -> tuple[Array, Array]:
-    x = cg(operator, rhs, tol=tolerance, maxiter=steps, M=precondition)[0]
+    def solve(tolerance: float, operator: Callable, rhs: Array) -> Array:
+        return cg(operator, rhs, tol=tolerance, maxiter=steps, M=precondition)[0]
+
+    forward, backward = partial(solve, tolerance), partial(solve, tolerance * BACKWARD)
+    x = lax.custom_linear_solve(operator, rhs, forward, backward, symmetric=True)
     left, whole = lax.stop_gradient((operator(x) - rhs, rhs))
     return x, jnp.sum(left**2) <= (10 * tolerance) ** 2 * jnp.sum(whole**2)
 

@@ -132,14 +132,17 @@ def spread(
     # The preconditioner leaves out the curvature term, a small change at the paper's weight.
     levels = build_levels(*materialise(_free_graph, free, anchors, lax.stop_gradient(data_weight)))
 
-    def solve(operator: Operator, rhs: Array) -> tuple[Array, Convergence]:
+    def solve(
+        tolerance: Array | float, operator: Operator, rhs: Array
+    ) -> tuple[Array, Convergence]:
         return conjugate_gradient(
             operator, rhs, partial(v_cycle, levels), tolerance=tolerance, max_steps=MAX_STEPS
         )
 
     # Derivatives take one more solve instead of a pass back through the iterations.
+    forward, backward = partial(solve, tolerance), partial(solve, TOLERANCE)
     change, convergence = lax.custom_linear_solve(
-        operator, -operator(residual), solve, symmetric=True, has_aux=True
+        operator, -operator(residual), forward, backward, symmetric=True, has_aux=True
     )
     return jnp.where(free, change, residual), convergence
 
