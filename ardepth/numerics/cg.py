@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.typing import ArrayLike
 
 Operator = Callable[[Array], Array]
 
@@ -31,7 +30,12 @@ class _State(NamedTuple):
 
 
 def conjugate_gradient(
-    operator: Operator, rhs: Array, precondition: Operator, *, tolerance: ArrayLike, max_steps: int
+    operator: Operator,
+    rhs: Array,
+    precondition: Operator,
+    *,
+    tolerance: Array | float,
+    max_steps: int,
 ) -> tuple[Array, Convergence]:
     """Solves `operator(x) = rhs` until no entry of x is estimated to be off by over `tolerance`.
 
