@@ -7,8 +7,11 @@ the view's error. That rules out rough poses, a camera that stands still and a d
 Nor is anything matched where the completed depths already agree to 2%.
 
 `match` then sweeps the photos that pass (`sweeping`), and `confirmed` keeps the matches that other
-views found too. Their noise is their error at the measurements.
+views found too. Their noise is their error at the measurements. Once the model has seen them,
+its result is `sharpened`.
 """
+
+import itertools
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -27,6 +30,8 @@ PROBES = 5, 100  # the fewest and the most measurements at which ε is found
 ALIGNED = 0.7  # the largest ε
 CHECKERS, VOTES, SAME = 6, 2, 0.025  # of the closest views, two must find a match within 2.5%
 RIM = 5  # blocks across which a nearer surface's texture spreads over a farther one
+NEAR, SHADE = 5, 8  # pixels, and `light`, over which a match loses its weight in `sharpened`
+SURE = 0.012  # noisier matches sharpen less
 CLEAR = 5  # of `sweep`'s measure; a match that is less clear cannot overrule the completed depth
 
 
@@ -65,6 +70,33 @@ def confirmed(own: Witness, others: list[Witness]) -> np.ndarray:
         return np.zeros((4, 0), np.float32)
     noises = np.full(len(u), max(noise, LEAST_NOISE))
     return np.stack([*(BLOCK * (np.stack([u, v]) + 0.5) - 0.5), kept[v, u], noises], dtype="f4")
+
+
+def sharpened(own: Witness, matches: np.ndarray) -> np.ndarray:
+    """`own`'s log depth, averaged with the matches nearby that are as bright in the photo.
+
+    The model's edges are the prior's, and as soft. This moves them towards the photo's. A match
+    on clearly another surface does not count, so an edge that is sharp already stays.
+    """
+    cv2, (height, width) = opencv(), own.depth.shape
+    light, reach = sweeping.light(own), 4 * BLOCK
+    blocks = np.zeros((2, height // BLOCK, width // BLOCK), np.float32)
+    blocks[:, *np.intp(matches[1::-1] / BLOCK)] = np.ones_like(matches[2]), np.log(matches[2])
+    found, level, shade = (
+        np.pad(_enlarged(a), reach) for a in (*blocks, sweeping.shrunk(light, blocks.shape[1:]))
+    )
+    start = log_of(own.depth)
+    total, weights = start.copy(), np.ones_like(start)
+    for down, across in itertools.product(range(-reach, reach + 1, BLOCK), repeat=2):
+        at = np.s_[reach + down :, reach + across :]
+        there = [a[at][:height, :width] for a in (found, level, shade)]
+        apart = np.square((there[1] - start) / TUNED.gap)
+        apart += (down**2 + across**2) / (2 * NEAR**2)
+        weight = there[0] * np.exp(cv2.absdiff(there[2], light) * (-1 / SHADE) - apart)
+        total += weight * there[1]
+        weights += weight
+    share = min(1.0, float(SURE / matches[3].max()) ** 2)
+    return np.nan_to_num(np.exp(share * total / weights + (1 - share) * start))
 
 
 def misalignment(own: Witness, other: Witness) -> tuple[float, float]:
@@ -144,3 +176,7 @@ def _contradicted(own: Witness, depth: np.ndarray) -> np.ndarray:
 def _misses(points: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """The errors of the blocks' log depth at these measurements."""
     return log_depth_at(depth, *((points[:2] + 0.5) / BLOCK - 0.5)) - np.log(points[2])
+
+
+def _enlarged(blocks: np.ndarray) -> np.ndarray:
+    return blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)

@@ -119,7 +119,7 @@ class Offline:
             prior = steps.Reading(fields["values"], str(fields["kind"]))
             more = np.hstack([matches, self._shelf.load("together", number)["borrowed"]])
             after, _ = steps.together(self._alone(number), prior, [], more)
-            self._shelf.save("matched", number, depth=after.depth)
+            self._shelf.save("matched", number, depth=matching.sharpened(after, matches))
 
     def _swept(self, number: int) -> Witness | None:
         swept = self._shelf.load("together", number).get("swept")

@@ -35,12 +35,16 @@ def opencv() -> ModuleType:
     return require("cv2", "sequence")
 
 
+def light(view: Witness) -> np.ndarray:
+    """A photo on a scale up to about 255 in which the sensor's noise is even."""
+    assert view.grey is not None
+    return 16 * np.sqrt(view.grey + np.float32(4))
+
+
 def texture(view: Witness) -> np.ndarray:
     """A photo's detail over its local contrast, as uint8, so that exposure does not matter."""
-    assert view.grey is not None
-    cv2 = opencv()
-    light = 16 * np.sqrt(view.grey + np.float32(4))  # a sensor's noise is about even in this
-    detail = light - cv2.GaussianBlur(light, (0, 0), GRAIN)
+    cv2, photo = opencv(), light(view)
+    detail = photo - cv2.GaussianBlur(photo, (0, 0), GRAIN)
     contrast = np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), GRAIN) + 0.5)
     return np.clip(BLANK + 0.5 + 50 * detail / contrast, 0, 255).astype(np.uint8)
 

@@ -9,7 +9,7 @@ from scipy.ndimage import binary_erosion, map_coordinates
 from scipy.spatial.transform import Rotation
 
 from ardepth.problem.camera import Camera
-from ardepth.sequence.matching import confirmed, match, misalignment
+from ardepth.sequence.matching import confirmed, match, misalignment, sharpened
 from ardepth.sequence.witness import Witness
 from ardepth.synthetic.sequences import generate_sequence
 
@@ -151,3 +151,19 @@ def test_matches_that_the_measurements_contradict_are_dropped():
     assert confirmed(own, swept).size
     assert not confirmed(own._replace(points=own.points * [[1], [1], [1.1]]), swept).size
     assert not confirmed(own, [a._replace(depth=1.1 * a.depth) for a in swept]).size
+
+
+def test_a_soft_edge_moves_towards_the_edge_in_the_photo():
+    v, u = np.indices(SIZE)
+    truth, grey = np.where(u < 80, 2.0, 3.0), np.uint8(np.where(u < 80, 60, 180))
+    soft = np.float32(np.interp(u, [76, 88], [2, 3]) * (v >= 10))
+    v, u = (a[::2, ::2][:, np.r_[:38, 40:80]].ravel() for a in (v, u))  # without the rim
+    points = np.float32([u + 0.5, v + 0.5, truth[v, u], 0 * u + 0.01])
+    own = views()[0]._replace(depth=soft, grey=grey)
+    depth = sharpened(own, points)
+    assert not depth[:10].any()
+    assert np.abs(depth - truth)[10:].mean() < 0.7 * np.abs(soft - truth)[10:].mean()
+    sharp = own._replace(depth=np.float32(truth), grey=0 * grey)
+    np.testing.assert_allclose(sharpened(sharp, points), truth, rtol=0.01)
+    points[3] = 0.2
+    np.testing.assert_allclose(sharpened(own, points), soft, rtol=0.01)
