@@ -51,18 +51,17 @@ def probed(prior, sparse, weights, method):
 gradient = jax.jit(jax.grad(probed, (0, 1, 2), has_aux=True), static_argnums=3)
 
 
-def compare(gradients, function, arguments, step, tolerance):
+def compare(gradients, function, arguments, steps, tolerance):
     rng = np.random.default_rng(1)
     for i, (found, value) in enumerate(zip(gradients, arguments, strict=True)):
         assert np.isfinite(found).all() and not np.asarray(found)[np.isnan(value)].any()
         # Mostly along the gradient, so that the difference is large, but with every entry moved.
         direction = np.asarray(found) / np.abs(found).max() + 0.1 * rng.standard_normal(value.shape)
         direction *= np.nan_to_num(value) * (10 if i == 2 else 1)
-        ahead, behind = (
-            function(*arguments[:i], value + sign * step * direction, *arguments[i + 1 :])
-            for sign in (1, -1)
-        )
-        expected = (ahead - behind) / (2 * step)
+        moved = [
+            function(*arguments[:i], value + s * direction, *arguments[i + 1 :]) for s in steps
+        ]
+        expected = np.polyfit(steps, moved, 1)[0]
         assert np.sum(found * direction) == pytest.approx(expected, rel=tolerance)
 
 
@@ -71,7 +70,7 @@ def test_the_papers_gradients_match_float64(lam, spread, bound):
     arguments = *problem(lam, spread), WEIGHTS
     gradients, fitted = gradient(*arguments, "paper")
     assert fitted == bound if bound else abs(fitted - lam) < 0.2
-    compare(gradients, lambda *a: reference(*a, bound), arguments, 1e-4, 5e-3)
+    compare(gradients, lambda *a: reference(*a, bound), arguments, [-1e-4, 1e-4], 5e-3)
 
 
 def test_the_defaults_gradients_match_its_own_differences():
@@ -80,7 +79,8 @@ def test_the_defaults_gradients_match_its_own_differences():
     gradients, _ = gradient(*arguments, "default")
     # So little is left for its last solve that float32 differences cannot resolve the weights.
     maps = arguments[:2]
-    compare(gradients[:2], lambda *a: float(probed(*a, WEIGHTS, "default")[0]), maps, 2e-4, 0.03)
+    steps = np.linspace(-4e-4, 4e-4, 17)  # one difference is 3% off by rounding alone
+    compare(gradients[:2], lambda *a: float(probed(*a, WEIGHTS, "default")[0]), maps, steps, 0.03)
 
 
 @pytest.mark.parametrize("method", ["paper", "default"])
