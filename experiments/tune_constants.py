@@ -110,7 +110,8 @@ def error_samples(k: Constants, entries: Sequence[Entry]) -> tuple[np.ndarray, n
     for entry in entries:
         out, pixels = complete_with(k, entry.prior, entry.sparse), entry.pixels()[:1000]
         terms.append([np.asarray(term).flat[pixels] for term in error_terms(out, entry.sparse, k)])
-        errors.append(np.abs(np.log(np.asarray(out.depth).flat[pixels] / entry.truth.flat[pixels])))
+        ratio = np.asarray(out.depth).flat[pixels] / entry.truth.flat[pixels]
+        errors.append(abs(np.log(ratio)))
     return np.array(terms), np.array(errors)
 
 

@@ -16,7 +16,8 @@ def score(
     estimate = ardepth.uncertainty(out, sparse)
     sigma, ratio = np.asarray(estimate.sigma)[scored], np.asarray(out.depth)[scored] / truth[scored]
     error = np.abs(ratio - 1)
-    whole = np.abs(np.asarray(out.depth)[truth > 0] / truth[truth > 0] - 1).mean()
+    ratio = np.asarray(out.depth)[truth > 0] / truth[truth > 0]
+    whole = abs(ratio - 1).mean()
     return {
         "absrel": error.mean(),
         "coverage": np.mean(np.abs(np.log(ratio)) < 1.645 * sigma),

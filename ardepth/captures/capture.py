@@ -181,7 +181,8 @@ def _agreement(view: View) -> tuple[float, float]:
     pairs = np.stack([view.prior.values[points.pixels()], points.depth])
     pairs = pairs[:, np.isfinite(pairs[0]) & (pairs[0] != 0)]
     pairs = pairs[:, :: 1 + pairs.shape[1] // 256]
-    votes = np.sign(pairs[:, None] - pairs[:, :, None]).prod(0)
+    differences = pairs[:, None] - pairs[:, :, None]
+    votes = np.sign(differences).prod(0)
     cast = int(np.count_nonzero(votes))
     return float(votes.sum()) / max(cast, 1), min(cast / 100, 1.0)
 

@@ -60,7 +60,7 @@ def on_surface(depth: np.ndarray, focal: float) -> np.ndarray:
 
     step = np.zeros_like(disparity)
     for a, b in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        change = np.abs(disparity[a] - disparity[b])
+        change = abs(disparity[a] - disparity[b])
         np.fmax(step[a], change, out=step[a])
         np.fmax(step[b], change, out=step[b])
     largest_step, largest_slope = (

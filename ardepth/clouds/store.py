@@ -70,7 +70,9 @@ class Store:
         reach /= 1 if camera.spherical else np.cos(opening)
 
         distances = np.linalg.norm(centres, axis=1)
-        angles = np.arctan2(np.hypot(*centres.T[:2]), centres[:, 2])
+        x, y, z = centres.T
+        aside = np.hypot(x, y)
+        angles = np.arctan2(aside, z)
         outside = distances * np.sin(np.clip(angles - opening, 0, np.pi / 2))
         blocks = np.flatnonzero((outside <= radii) & (distances - radii <= reach))
         index = (BLOCK * blocks[:, None] + np.arange(BLOCK)).ravel()

@@ -78,7 +78,9 @@ def blobs(shape: tuple[int, ...], rng: np.random.Generator, count: int = 8) -> n
 
 def _cutoff(truth: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The grid, from a sensor whose range covers the nearest 70% of the pixels."""
-    far = truth > (np.quantile(truth[truth > 0], 0.7) if truth.any() else 0)
+    depths = truth[truth > 0]
+    limit = np.quantile(depths, 0.7) if depths.size else 0
+    far = truth > limit
     return cell_means(truth * ~far), far
 
 

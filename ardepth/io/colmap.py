@@ -111,7 +111,8 @@ def _with_sigma(
         np.add.at(rays, at, ray / np.linalg.norm(ray, axis=1, keepdims=True).clip(1e-12))
         np.add.at(counts, at, 1)
     spread = np.sqrt(np.maximum(counts - np.sum(rays**2, 1) / counts.clip(1), 1e-12))
-    pixels = np.maximum(known[:, 3], np.median(known[:, 3])) / spread
+    errors = known[:, 3]
+    pixels = errors.clip(np.median(errors)) / spread
     return {
         name: RegisteredImage(
             camera,

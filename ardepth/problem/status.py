@@ -43,14 +43,15 @@ _MEANINGS = {
     "positive prior is needed, negative)",
     Status.NO_ANCHOR: "there is no anchor: no positive, finite measurement lies on a valid pixel "
     "of the prior",
-    Status.UNKNOWN_DIRECTION: "the anchors do not tell whether the prior is a depth or a "
+    Status.UNKNOWN_DIRECTION: "the measurements do not tell whether the prior is a depth or a "
     "disparity (too few, too close in depth, or unrelated to it): set prior_kind",
     Status.NOT_CONVERGED: "the solver did not converge",
-    Status.SCALE_ONLY: "the anchors have one depth or one prior value, so only a scale was fitted",
-    Status.FIXED_COORDINATE: "two anchors cannot choose a coordinate, so λ was not fitted",
-    Status.WEAK_PRIOR: "the prior follows the anchors only weakly",
-    Status.UNRELATED_PRIOR: "the prior is unrelated to the anchors or runs against them: check "
-    "prior_kind, and that both show the same view",
+    Status.SCALE_ONLY: "the measurements have one depth or one prior value, so only a scale "
+    "was fitted",
+    Status.FIXED_COORDINATE: "two measurements cannot choose a coordinate, so λ was not fitted",
+    Status.WEAK_PRIOR: "the prior follows the measurements only weakly",
+    Status.UNRELATED_PRIOR: "the prior is unrelated to the measurements or runs against them: "
+    "check prior_kind, and that both show the same view",
     Status.UNSURE: "much of the image is unsure: the measurements miss it or contradict the prior",
     Status.SHIFTED: "the measurements were clearly shifted against the prior, and were moved back",
     Status.STEP_LIMIT: "a fit reached its limit of steps, and gave its best result so far",

@@ -30,7 +30,9 @@ def blend(own: Witness, links: list[Link]) -> np.ndarray:
         return own.depth
     points = own.camera.back_project(own.depth, np.ones(own.depth.shape, bool))
     views = [_seen_from(own, link.other, points) for link in links]
-    reach = np.float32(max(REACH[0], REACH[1] * typical(np.stack([r[SAMPLE] for r, _ in views]))))
+    samples = [gap[SAMPLE] for gap, _ in views]
+    usual = typical(np.stack(samples))
+    reach = max(REACH[0], REACH[1] * usual)
     total, weights = np.zeros_like(own.depth), np.ones_like(own.depth)
     for link, (gap, still) in zip(links, views, strict=True):
         gap = np.fmax(np.fmin(gap, reach), -reach)  # which gives NaN no weight either

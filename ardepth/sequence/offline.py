@@ -13,6 +13,7 @@ import numpy as np
 from ardepth.sequence import matching, steps
 from ardepth.sequence.agreement import Link, link
 from ardepth.sequence.blending import blend
+from ardepth.sequence.finishing import Result, finish
 from ardepth.sequence.frames import Frame
 from ardepth.sequence.neighbours import Neighbours
 from ardepth.sequence.shelf import Shelf, witness_fields, witness_of
@@ -71,7 +72,7 @@ class Offline:
                 self._add_matches(number)
         wait()
 
-    def finish(self, number: int, frame: Frame) -> steps.Result:
+    def finish(self, number: int, frame: Frame) -> Result:
         """`frame` must be the one that `look` was shown."""
         own = self._judged(number)
         found = {other: link(own, self._judged(other)) for other in self._near(number)}
@@ -80,7 +81,7 @@ class Offline:
         after = after._replace(depth=blend(after, links[:BLENDED]))
         before, borrowed = self._alone(number), self._shelf.load("together", number)["borrowed"]
         lone = bool(found) and not links
-        return steps.finish(frame, steps.own_result(frame), before, after, borrowed, lone)
+        return finish(frame, steps.own_result(frame), before, after, borrowed, lone)
 
     def _track(self, runs: list[list[int]], share: Callable, wait: Callable) -> None:
         """Gives poses to the frames that have none."""

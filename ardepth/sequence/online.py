@@ -5,12 +5,14 @@ from collections import deque
 from ardepth.sequence import steps
 from ardepth.sequence.agreement import Link, link
 from ardepth.sequence.blending import blend
+from ardepth.sequence.finishing import Result, finish
 from ardepth.sequence.frames import Frame
 from ardepth.sequence.motion import measure_motion
 from ardepth.sequence.tracking import Pose, moved_on
 from ardepth.sequence.witness import Witness
 
 LENDERS = 12  # the last frames that had measurements
+KEPT = 3  # of them, even if they do not agree with the present one
 
 
 class Online:
@@ -25,7 +27,7 @@ class Online:
         self._last_links: list[Link] = []
         self._last: tuple[Witness, Witness] | None = None  # as its agreement is judged; its result
 
-    def __call__(self, frame: Frame) -> steps.Result:
+    def __call__(self, frame: Frame) -> Result:
         out, own, prior = steps.alone(frame)
         own = own if own.camera.from_world is not None else self._follow(own).given_to(own)
         links = self._links(own)
@@ -35,7 +37,10 @@ class Online:
         if self._last and recent:
             after = after._replace(depth=blend(after, [recent._replace(other=self._last[1])]))
         lone = bool(self._last) and not (links or recent)
-        result = steps.finish(frame, out, own, after, borrowed, lone)
+        result = finish(frame, out, own, after, borrowed, lone)
+        # Those that the camera has left behind need not be checked again.
+        while links and len(self._lenders) > KEPT and not _among(self._lenders[0], links):
+            self._lenders.popleft()
         if after.depth.any():
             self._last, self._last_links = (judged, after), links
             self._lenders.extend([judged] if own.points.size else [])
@@ -46,9 +51,7 @@ class Online:
         """Without measurements to check them by, a frame trusts those that the last one did."""
         links = [found for other in self._lenders if (found := link(own, other))]
         if self._last and not own.points.size and link(own, self._last[0]):
-            links += [
-                old for old in self._last_links if all(old.other is not a.other for a in links)
-            ]
+            links += [old for old in self._last_links if not _among(old.other, links)]
         return links[:LENDERS]
 
     def _follow(self, own: Witness) -> Pose:
@@ -58,3 +61,7 @@ class Online:
         assert last.camera.from_world is not None
         pose = Pose(last.camera.from_world, last.track)
         return moved_on(pose, measure_motion(last, own), self._count)
+
+
+def _among(view: Witness, links: list[Link]) -> bool:
+    return any(view is found.other for found in links)

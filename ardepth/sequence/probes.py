@@ -50,7 +50,8 @@ class Probes:
         gradients = np.stack([_patches(a, pixels) for a in (across, down)], axis=1)
         energy, axes = np.linalg.eigh(gradients @ gradients.swapaxes(1, 2) / PATCH**2)
         self._textured = energy[:, 1] > TEXTURED
-        share = np.maximum(energy / np.maximum(energy[:, 1:], TEXTURED) - ALONG, 0)
+        strongest = energy[:, 1:].clip(TEXTURED)
+        share = (energy / strongest - ALONG).clip(0)
         self._sharpness = np.sqrt(share)[:, :, None] * axes.swapaxes(1, 2) / PIXEL_ERROR
 
         # What has no depth, as the sky, is warped as if it were far away.
@@ -80,12 +81,14 @@ class Probes:
         found = self._textured & alike & (tracked.ravel() > 0)
         pixels = _read(warp, np.where(found[:, None], ends, start)[None])[0]
         in_view = ((pixels >= 2) & (pixels <= np.array(other.depth.shape[::-1]) - 3)).all(1)
-        usable = in_view & np.isfinite(self._sigma + self._points[:, 0])
+        both = self._sigma + self._points[:, 0]
+        usable = in_view & np.isfinite(both)
 
         level, slope, sigma = surface(other, pixels)
         weights = np.zeros((len(pixels), 3, 3))
         weights[:, :2, :2] = self._sharpness * found[:, None, None]
-        weights[:, 2] = np.nan_to_num(np.c_[-slope, np.ones(len(pixels))] / sigma[:, None])
+        gradient = np.c_[-slope, np.ones(len(pixels))] / sigma[:, None]
+        weights[:, 2] = np.nan_to_num(gradient)
         there = np.c_[pixels, np.nan_to_num(level)]
         seen = self._points, self._sigma, there, weights, self._textured, found
         return Sightings(*(a[usable] for a in seen))

@@ -4,12 +4,11 @@
 2. `agreement.link` finds the views that agree with that, and how well.
 3. `together` conditions the same model on their measurements as well (`lending`).
 4. `blending.blend` averages the result with theirs.
-5. `finish` brings the change to the frame's own size, and pins its measurements again.
+5. `finishing.finish` brings the change to the frame's own size.
 
 Steps 2 to 4 work on the model's sketch, so their cost does not depend on the image's size.
 """
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -17,20 +16,17 @@ import numpy as np
 from PIL import Image
 
 from ardepth.batch import attempt
-from ardepth.default.completion import default_data_weight, sketch_posterior
+from ardepth.default.completion import sketch_posterior
 from ardepth.io.resample import resize_prior
 from ardepth.numerics.samples import MAX_ANCHORS
-from ardepth.paper.completion import PAPER_WEIGHT, solve_maps
 from ardepth.problem.camera import Shape
-from ardepth.problem.cells import match_means
 from ardepth.problem.checks import positive
 from ardepth.problem.measurements import Measurements
 from ardepth.problem.orientation import Orientation
-from ardepth.problem.status import Status
 from ardepth.response.results import Completion
 from ardepth.sequence.agreement import Link, held_out_error
 from ardepth.sequence.frames import Frame
-from ardepth.sequence.lending import LEAST_NOISE, borrow
+from ardepth.sequence.lending import borrow
 from ardepth.sequence.witness import Witness
 
 
@@ -39,15 +35,6 @@ class Reading(NamedTuple):
 
     values: np.ndarray
     kind: Any
-
-
-class Result(NamedTuple):
-    """A finished frame."""
-
-    completion: Completion
-    sparse: np.ndarray  # the measurements that `uncertainty` needs: its own, or else borrowed ones
-    from_world: np.ndarray | None  # its pose, as given or estimated
-    track: int
 
 
 def own_result(frame: Frame) -> Any:
@@ -64,7 +51,7 @@ def alone(frame: Frame) -> tuple[Completion, Witness, Reading]:
         known = out.calibrated > 0
     else:
         known = given["valid"] & ((prior != 0) | bool(given.get("keep_zeros") or kind == "log"))
-    depth, calibrated = _resized_depth(out.depth, sketch), _nearest(out.calibrated, sketch)
+    depth, calibrated = resized_depth(out.depth, sketch), _nearest(out.calibrated, sketch)
     *own, noise = _kept_measurements(given, out, sketch)
     points = np.stack(own)
     error = held_out_error(points, calibrated)
@@ -83,32 +70,7 @@ def together(
     return _conditioned(own, prior, borrowed), borrowed
 
 
-def finish(
-    frame: Frame, out: Any, before: Witness, after: Witness, borrowed: np.ndarray, lone: bool
-) -> Result:
-    """`out` with the change from `before` to `after`. A `lone` frame agreed with no neighbour."""
-    given, sparse, sketch = frame.arguments, frame.arguments["sparse"], before.depth.shape
-    shape, start, start_sketch = out.depth.shape, out.depth, before.depth
-    if not out.ok and after.depth.any():
-        sparse = _with_borrowed(sparse, borrowed, sketch, shape)
-        out = jax.device_get(attempt(**given | {"sparse": sparse, "anchor_noise": LEAST_NOISE}))
-        start, start_sketch = out.calibrated, _resized_depth(out.calibrated, sketch)
-        own = given["sparse"] if given["sparse"].shape == shape else np.zeros(shape, np.float32)
-        out = dataclasses.replace(out, rejected=out.rejected & (own > 0))
-    if out.ok and after.depth is not before.depth:
-        both = (after.depth > 0) & (start_sketch > 0)
-        change = np.divide(after.depth, start_sketch, out=np.ones(sketch, np.float32), where=both)
-        out = _pinned(out, start * resize_prior(change, shape), given)
-    status = Status(int(out.status))
-    if Status.NO_ANCHOR in status:
-        status |= Status.NO_SHARED_SURFACE
-    elif lone and out.ok:
-        status |= Status.ALONE
-    out = dataclasses.replace(out, status=np.int32(status))
-    return Result(out, sparse, after.camera.from_world, after.track)
-
-
-def _resized_depth(depth: Any, shape: Shape) -> np.ndarray:
+def resized_depth(depth: Any, shape: Shape) -> np.ndarray:
     resized = resize_prior(np.where(depth > 0, depth, np.float32("nan")), shape)
     return np.where(resized > 0, resized, 0)
 
@@ -150,31 +112,3 @@ def _conditioned(own: Witness, prior: Reading, borrowed: np.ndarray) -> Witness:
         if depth.any()
         else own
     )
-
-
-def _with_borrowed(sparse: Any, borrowed: np.ndarray, sketch: Shape, shape: Shape) -> np.ndarray:
-    lent = Measurements(sketch, borrowed[0], borrowed[1], borrowed[2]).resized(shape).depth_map()
-    return np.where(positive(sparse), sparse, lent) if sparse.shape == shape else lent
-
-
-def _pinned(out: Any, depth: np.ndarray, given: dict[str, Any]) -> Completion:
-    """`depth`, made to pass through the measurements that `complete` returns as they are."""
-    sparse, noise, shape = given["sparse"], given.get("anchor_noise"), depth.shape
-    noisy = isinstance(noise, str) or np.asarray(0 if noise is None else noise) > 0
-    exact = np.asarray(positive(sparse)) & ~np.asarray(noisy)
-    if sparse.shape != shape:
-        return dataclasses.replace(out, depth=np.asarray(match_means(depth, out.depth, exact)))
-    shift = tuple(np.asarray(out.shift))
-    exact, rejected, sparse = (np.roll(a, shift, (0, 1)) for a in (exact, out.rejected, sparse))
-    obstacle = rejected & (out.depth == sparse)
-    targets = np.where(obstacle | exact & ~rejected & (out.depth > 0), sparse, 0)
-    if not targets.any():
-        return dataclasses.replace(out, depth=depth, valid=depth > 0)
-    weight = given.get("data_weight")
-    weights = (
-        default_data_weight(shape) if weight is None else weight,
-        given.get("laplacian_weight", PAPER_WEIGHT),
-    )
-    solution = solve_maps(depth * ~obstacle, targets, out.valid, *map(np.float32, weights))
-    solution = jax.device_get(solution)
-    return dataclasses.replace(out, **vars(solution) | {"status": out.status | solution.status})
