@@ -180,14 +180,14 @@ def main(
                 "offline",
                 "offline, withheld",
             ]:
-                started = time.process_time()
+                started = time.perf_counter()
                 outs = list(METHODS[label](given if "line" in label else single))
-                seconds = (time.process_time() - started) / len(outs)
+                seconds = (time.perf_counter() - started) / len(outs)
                 error, gap = score(scene, [out.depth for out in outs]) / base
                 flagged = np.mean([int(out.status) & ardepth.Status.ALONE > 0 for out in outs])
                 rows.append([label, chosen, name, base[0], error, gap, flagged, seconds])
-                print(*rows[-1][:3], np.round(rows[-1][3:], 3), flush=True)
-    columns = "method pattern sequence absrel_alone error disagreement flagged cpu_seconds".split()  # noqa: SIM905
+                print(*rows[-1][:3], *(f"{x:.3f}" for x in rows[-1][3:]), flush=True)
+    columns = "method pattern sequence absrel_alone error disagreement flagged seconds".split()  # noqa: SIM905
     table = pd.DataFrame(rows, columns=columns)
     table["pattern"] = table["pattern"].replace(["random100", "dots"], "random100 and dots")
     summary = table.groupby(["pattern", "method"], sort=False).agg(

@@ -7,8 +7,8 @@ the view's error. That rules out rough poses, a camera that stands still and a d
 Nor is anything matched where the completed depths already agree to 2%.
 
 `match` then sweeps the photos that pass (`sweeping`), and `confirmed` keeps the matches that other
-views found too. Their noise is their error at the measurements. Once the model has seen them,
-its result is `sharpened`.
+views found too. Their noise is their error at the measurements. If they `would_help`, the model
+sees them, and its result is `sharpened`.
 """
 
 import itertools
@@ -46,7 +46,7 @@ def match(own: Witness, others: list[Witness]) -> np.ndarray | None:
     depth, clarity = sweeping.sweep(own, chosen, doubt)
     change = np.abs(log_of(depth) - log_of(own.depth[::BLOCK, ::BLOCK]))
     doubtful = (change > TUNED.gap / 2) & ((clarity < CLEAR) | _contradicted(own, depth))
-    return np.where(doubtful, 0, depth)
+    return np.where(doubtful | (change > _largest_miss(own)), 0, depth)
 
 
 def confirmed(own: Witness, others: list[Witness]) -> np.ndarray:
@@ -70,6 +70,16 @@ def confirmed(own: Witness, others: list[Witness]) -> np.ndarray:
         return np.zeros((4, 0), np.float32)
     noises = np.full(len(u), max(noise, LEAST_NOISE))
     return np.stack([*(BLOCK * (np.stack([u, v]) + 0.5) - 0.5), kept[v, u], noises], dtype="f4")
+
+
+def would_help(depth: np.ndarray, matches: np.ndarray) -> bool:
+    """Whether the completed `depth` is further from the matches than their own errors explain.
+
+    A good prior that has borrowed many measurements is better than any match.
+    """
+    changes = np.log(matches[2]) - log_depth_at(depth, matches[0], matches[1])
+    sizes = abs(changes[np.isfinite(changes)])
+    return bool(sizes.size and sizes.mean() > max(2 * LEAST_NOISE, 1.3 * matches[3].mean()))
 
 
 def sharpened(own: Witness, matches: np.ndarray) -> np.ndarray:
@@ -159,6 +169,13 @@ def _doubt(own: Witness, others: list[Witness], u: np.ndarray, v: np.ndarray) ->
         gaps.append((log_of(depth) - log_depth_at(other.depth, *there))[in_view])
     sizes = np.minimum(np.abs(np.concatenate([*gaps, [own.error]])), 0.5)
     return float(np.nanmean(sizes))
+
+
+def _largest_miss(own: Witness) -> float:
+    """How wrong the prior is seen to be. Something that moves can match at any depth at all."""
+    calibrated = own.depth if own.calibrated is None else own.calibrated
+    misses = np.log(own.points[2]) - log_depth_at(calibrated, own.points[0], own.points[1])
+    return max(1.5 * float(np.nanquantile(abs(misses), 0.97)), TUNED.gap / 2)
 
 
 def _contradicted(own: Witness, depth: np.ndarray) -> np.ndarray:

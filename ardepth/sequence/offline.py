@@ -115,7 +115,7 @@ class Offline:
         if not (own := self._swept(number)):
             return
         matches = matching.confirmed(own, [a for n in self._near(number) if (a := self._swept(n))])
-        if matches.size:
+        if matching.would_help(self._together(number).depth, matches):
             fields = self._shelf.load("alone", number)
             prior = steps.Reading(fields["values"], str(fields["kind"]))
             more = np.hstack([matches, self._shelf.load("together", number)["borrowed"]])

@@ -58,7 +58,7 @@ def test_a_rig_gives_a_cloud_through_its_points(tmp_path, lens, parameters, limi
 def test_one_near_point_leaves_every_scale_within_what_3dgs_accepts():
     depths = {"a": np.full(500, 4.0), "b": np.full(500, 5.0), "near": np.r_[1e-3], "no": np.r_[:0]}
     scales = splatting.choose_scales(depths)
-    assert scales == {"a": 1, "b": 1, "near": 4, "no": 0}
+    assert scales == {"a": 1, "b": 1, "near": 4, "no": 1}  # its neighbours may give it depth
     codes = splatting.encode_inverse_depth(np.float32([0, 1e-4, 2, 4]), scales["a"])
     assert codes.tolist() == [0, 65535, 2**15, 2**14]
 

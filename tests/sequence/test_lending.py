@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import ardepth
 from ardepth import Status
+from ardepth.evaluation.patterns import observe
 from ardepth.problem.camera import Camera
 from ardepth.problem.lens import OpenCVLens
 from ardepth.sequence import witness
@@ -74,6 +75,23 @@ def test_frames_gain_from_each_other(online, error, gap):
         kept = (frame["sparse"] > 0) & ~out.rejected
         assert out.ok and not out.status & Status.ALONE
         np.testing.assert_array_equal(out.depth[kept], frame["sparse"][kept])
+
+
+def test_matching_does_not_spoil_a_good_prior():
+    shots, frames = scene(12, moving=True, seed=4)
+    together, single = (errors(shots, a).mean((1, 2)) for a in (run(frames, False), alone(frames)))
+    assert np.all(together < 0.8 * single)
+
+
+def test_a_moving_object_is_not_matched_at_a_wrong_depth():
+    shots, rough = list(generate_sequence(12, SIZE, moving=True, seed=5)), []
+    for number, shot in enumerate(shots):
+        waves = ndimage.gaussian_filter(np.random.default_rng(number).normal(size=SIZE), 9)
+        sparse = observe(shot.depth, "random20", seed=number).sparse
+        frame = {"prior": shot.prior * np.exp(1.5 * waves), "prior_kind": "depth", "sparse": sparse}
+        rough.append(frame | {"intrinsics": shot.intrinsics, "pose": shot.pose, "rgb": shot.rgb})
+    together, single = (errors(shots, a).mean((1, 2)) for a in (run(rough, False), alone(rough)))
+    assert np.all(together < single)
 
 
 def test_an_online_result_needs_no_later_frame():
