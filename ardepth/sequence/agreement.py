@@ -101,7 +101,10 @@ def _photos_agree(own: Witness, other: Witness) -> bool:
     here = own.grey[v, u][in_view]
     moved = other.grey[np.intp(there[1] + 0.5), np.intp(there[0] + 0.5)][in_view]
     still = other.grey[v, u][in_view] if own.grey.shape == other.grey.shape else 0 * here
-    return 1 - _correlation(here, moved) <= min(1 - ALIKE, 1.2 * (1.01 - _correlation(here, still)))
+    left, unmoved = 1 - _correlation(here, moved), 1.01 - _correlation(here, still)
+    if np.isinf(own.error) and np.isinf(other.error):  # the photos are all that can be checked
+        return left <= min(1 - ALIKE, 1.2 * unmoved, max(0.8 * unmoved, ALIKE))
+    return left <= min(1 - ALIKE, 1.2 * unmoved)
 
 
 _PROBES = (slice(SKETCH // 2, None, SKETCH),) * 2  # one pixel a cell
