@@ -94,8 +94,7 @@ def complete_offline(stages: Stages, finished: dict[str, Facts], shelf: Path) ->
             yield item
             plan.listener.advance(activity, count, len(mine))
 
-    for _ in run.compare(len(numbers), share, lambda: cluster.total(0)):
-        pass
+    run.compare(len(numbers), share, lambda: cluster.total(0))
 
     def finish(loaded: Loaded | Outcome) -> Solved | Outcome:
         if isinstance(loaded, Outcome):

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from ardepth.default.constants import TUNED
 from ardepth.default.view import SKETCH
-from ardepth.sequence.witness import Witness, carry, log_depth_at
+from ardepth.sequence.witness import STRETCH, Witness, carry, log_depth_at, residuals
 
 SAMPLE = 400  # measurements of each view that are tested
 NEIGHBOURS = 8
@@ -39,9 +39,11 @@ def link(own: Witness, other: Witness) -> Link | None:
     if own.track != other.track or not any(_photos_agree(*order) for order in orders):
         return None
     known = [view.error for view in (own, other) if np.isfinite(view.error)]
+    if not known:
+        return Link(other, 0.0, 1.0)
     # `other` is held to `own`'s error if it has none, as when all of its depth is borrowed.
     errors = np.r_[_misses(own, other), _misses(other, own) if np.isfinite(own.error) else []]
-    if not known or not errors.size:
+    if not errors.size:
         return Link(other, 0.0, 1.0)
     expected = float(np.mean(known))
     # The mean of n errors is itself uncertain, by about 1/√n.
@@ -59,8 +61,7 @@ def held_out_error(points: np.ndarray, calibrated: np.ndarray) -> float:
     if len(u) <= NEIGHBOURS:
         return np.inf
     residual, tested = np.log(depth) - level, _sample(len(u))
-    stretch = SKETCH * TUNED.length / TUNED.depth_length
-    place = np.c_[u, v, level * stretch]
+    place = np.c_[u, v, level * STRETCH]
     tree = KDTree(place, balanced_tree=False)
     distance, nearest = tree.query(place[tested], range(2, NEIGHBOURS + 2))
     unit = 1 + distance[:, 1, None, None]
@@ -70,7 +71,7 @@ def held_out_error(points: np.ndarray, calibrated: np.ndarray) -> float:
     plane = np.linalg.solve(weighted @ terms + ridge, weighted @ residual[nearest, None])
     # On a regular grid, a point that is held out lies farther from the rest than a pixel does.
     known = np.argwhere(calibrated[_PROBES] > 0)[::7] * SKETCH + SKETCH // 2
-    pixels = np.c_[known[:, ::-1], np.log(calibrated[*known.T]) * stretch]
+    pixels = np.c_[known[:, ::-1], np.log(calibrated[*known.T]) * STRETCH]
     closer = np.median(tree.query(pixels)[0]) / (1e-6 + np.median(distance[:, 0]))
     return max(_size(residual[tested] - plane[:, 0, 0]) * min(closer, 1) ** 0.5, 1e-4)
 
@@ -85,8 +86,8 @@ def _size(errors: np.ndarray) -> float:
 def _misses(source: Witness, target: Witness) -> np.ndarray:
     """The errors of `target`'s log depth at `source`'s measurements."""
     points = source.points[:, _sample(source.points.shape[1])]
-    u, v, depth, in_view = carry(source.camera, target.camera, *points)
-    errors = np.log(depth[in_view]) - log_depth_at(target.depth, u[in_view], v[in_view])
+    *there, in_view = carry(source.camera, target.camera, *points)
+    errors = residuals(np.stack(there)[:, in_view], target.depth)
     return errors[np.isfinite(errors)]
 
 

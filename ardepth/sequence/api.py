@@ -42,8 +42,7 @@ def _offline(frames: Iterable[Frame]) -> Iterator[Any]:
             maps = {name: value for name, value in frame.arguments.items() if np.ndim(value)}
             shelf.save("maps", number, **maps)
             kept.append(Frame(frame.arguments | dict.fromkeys(maps), frame.camera, None))
-        for _ in run.compare(len(kept)):
-            pass
+        run.compare(len(kept))
         for number, frame in enumerate(kept):
             arguments = frame.arguments | shelf.fields("maps", number)
             yield run.finish(number, frame._replace(arguments=arguments))

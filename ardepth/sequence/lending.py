@@ -10,7 +10,7 @@ import numpy as np
 
 from ardepth.default.constants import TUNED
 from ardepth.sequence.agreement import Link
-from ardepth.sequence.witness import Witness, carry, log_depth_at, read, typical
+from ardepth.sequence.witness import Witness, carry, read, residuals, typical
 
 TRUSTED = 0.5  # the poses may add as much error as the depths have
 MOST = 1500  # from each lender
@@ -61,4 +61,4 @@ def _look_alike(
 
 
 def _residual(points: np.ndarray, depth: np.ndarray | None) -> np.ndarray:
-    return np.log(points[2]) - (np.nan if depth is None else log_depth_at(depth, *points[:2]))
+    return np.full_like(points[2], np.nan) if depth is None else residuals(points, depth)

@@ -20,8 +20,18 @@ from ardepth.default.constants import TUNED
 from ardepth.default.view import SKETCH
 from ardepth.sequence import sweeping
 from ardepth.sequence.lending import LEAST_NOISE
-from ardepth.sequence.sweeping import BLOCK, opencv
-from ardepth.sequence.witness import Witness, carry, log_depth_at, log_of, read, typical
+from ardepth.sequence.sweeping import BLOCK
+from ardepth.sequence.witness import (
+    STRETCH,
+    Witness,
+    carry,
+    log_depth_at,
+    log_of,
+    opencv,
+    read,
+    residuals,
+    typical,
+)
 
 PARTNERS = 2, 8  # the fewest and the most photos that one is matched with
 PARALLAX = 40  # the best, in pixels: with more, a surface looks different
@@ -77,7 +87,7 @@ def would_help(depth: np.ndarray, matches: np.ndarray) -> bool:
 
     A good prior that has borrowed many measurements is better than any match.
     """
-    changes = np.log(matches[2]) - log_depth_at(depth, matches[0], matches[1])
+    changes = residuals(matches, depth)
     sizes = abs(changes[np.isfinite(changes)])
     return bool(sizes.size and sizes.mean() > max(2 * LEAST_NOISE, 1.3 * matches[3].mean()))
 
@@ -174,7 +184,7 @@ def _doubt(own: Witness, others: list[Witness], u: np.ndarray, v: np.ndarray) ->
 def _largest_miss(own: Witness) -> float:
     """How wrong the prior is seen to be. Something that moves can match at any depth at all."""
     calibrated = own.depth if own.calibrated is None else own.calibrated
-    misses = np.log(own.points[2]) - log_depth_at(calibrated, own.points[0], own.points[1])
+    misses = residuals(own.points, calibrated)
     return max(1.5 * float(np.nanquantile(abs(misses), 0.97)), TUNED.gap / 2)
 
 
@@ -182,10 +192,9 @@ def _contradicted(own: Witness, depth: np.ndarray) -> np.ndarray:
     """The blocks whose surface's nearest measurement is far from its match, as if it moves."""
     level = log_depth_at(own.depth, *own.points[:2])
     points, wrong = own.points[:, np.isfinite(level)], np.zeros(depth.shape, bool)
-    stretch = SKETCH * TUNED.length / TUNED.depth_length
-    tree = KDTree(np.c_[points[:2].T, stretch * level[np.isfinite(level)]], balanced_tree=False)
+    tree = KDTree(np.c_[points[:2].T, STRETCH * level[np.isfinite(level)]], balanced_tree=False)
     v, u = BLOCK * np.array(np.nonzero(depth))
-    nearest = tree.query(np.c_[u, v, stretch * np.log(own.depth[v, u])])[1]
+    nearest = tree.query(np.c_[u, v, STRETCH * np.log(own.depth[v, u])])[1]
     wrong[depth > 0] = (np.abs(_misses(points, depth)) > TUNED.gap)[nearest]
     return wrong
 

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ardepth.sequence.adjustment import adjusted, consensus, rigid
-from ardepth.sequence.probes import Probes, depth_error, opencv, places, surface
-from ardepth.sequence.witness import Witness
+from ardepth.sequence.probes import Probes, depth_error, places, surface
+from ardepth.sequence.witness import Witness, opencv
 
 ROUNDS = 5  # a motion that has not settled by then is not trusted
 SETTLED = 1.0  # pixels; a round that moves the typical probe by less is the last

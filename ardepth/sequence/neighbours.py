@@ -12,7 +12,7 @@ class Neighbours:
 
     def __init__(self, from_world: np.ndarray, tracks: np.ndarray, depths: np.ndarray) -> None:
         """`depths` holds each frame's median depth, or 0 if it has no measurements."""
-        self._tracks, self._measured = tracks, np.flatnonzero(depths > 0)
+        self._measured = np.flatnonzero(depths > 0)
         reach = np.median(depths[self._measured]) if self._measured.size else 1
         to_world = np.linalg.inv(from_world)
         centre, axis = to_world[:, :3, 3] / reach, to_world[:, :3, 2]
@@ -23,7 +23,7 @@ class Neighbours:
 
     def of(self, number: int) -> list[int]:
         """The closest first."""
-        count, place = len(self._tracks), self._places[number]
+        count, place = len(self._places), self._places[number]
         distance, nearest = self._tree.query(place, BY_POSE + 1)
         found = {*self._measured[nearest[np.isfinite(distance)]].tolist()}
         found |= {*range(max(number - BY_ORDER, 0), min(number + BY_ORDER + 1, count))}

@@ -5,7 +5,7 @@ resumes, and processes that share the shelf can each take a part of every pass.
 """
 
 import bisect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +42,8 @@ class Offline:
         count: int,
         share: Callable[[Sequence[int]], Iterable[int]] = lambda numbers: numbers,
         wait: Callable[[], object] = lambda: None,
-    ) -> Iterator[int]:
-        """Conditions each frame on its neighbours, and yields its number.
+    ) -> None:
+        """Conditions each frame on its neighbours.
 
         With several processes, each takes its `share` of a pass and must `wait` for the others.
         """
@@ -65,7 +65,6 @@ class Offline:
         for number in share(self._seen):
             if not self._shelf.has("together", number):
                 self._condition(number)
-            yield number
         wait()
         for number in share(self._seen):
             if not self._shelf.has("matched", number):
@@ -87,8 +86,7 @@ class Offline:
         """Gives poses to the frames that have none."""
 
         def load(number: int) -> tuple[Witness, steps.Reading]:
-            fields = self._shelf.load("alone", number)
-            return witness_of(fields), steps.Reading(fields["values"], str(fields["kind"]))
+            return witness_of(self._shelf.load("alone", number)), self._prior(number)
 
         needed = {run[0]: run for run in runs if any(n not in self._poses for n in run)}
         for first in share(list(needed)):
@@ -102,10 +100,9 @@ class Offline:
         self._poses = chained(self._seen, self._poses, motions)
 
     def _condition(self, number: int) -> None:
-        own, fields = self._alone(number), self._shelf.load("alone", number)
+        own = self._alone(number)
         links: list[Link] = [a for n in self._near(number) if (a := link(own, self._alone(n)))]
-        prior = steps.Reading(fields["values"], str(fields["kind"]))
-        after, borrowed = steps.together(own, prior, links)
+        after, borrowed = steps.together(own, self._prior(number), links)
         depth = None if after is own else after.depth
         swept = matching.match(after, [a.other for a in links])
         self._shelf.save("together", number, depth=depth, borrowed=borrowed, swept=swept)
@@ -116,11 +113,13 @@ class Offline:
             return
         matches = matching.confirmed(own, [a for n in self._near(number) if (a := self._swept(n))])
         if matching.would_help(self._together(number).depth, matches):
-            fields = self._shelf.load("alone", number)
-            prior = steps.Reading(fields["values"], str(fields["kind"]))
             more = np.hstack([matches, self._shelf.load("together", number)["borrowed"]])
-            after, _ = steps.together(self._alone(number), prior, [], more)
+            after = steps.conditioned(self._alone(number), self._prior(number), more)
             self._shelf.save("matched", number, depth=matching.sharpened(after, matches))
+
+    def _prior(self, number: int) -> steps.Reading:
+        fields = self._shelf.load("alone", number)
+        return steps.Reading(fields["values"], str(fields["kind"]))
 
     def _swept(self, number: int) -> Witness | None:
         swept = self._shelf.load("together", number).get("swept")

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ardepth.problem.camera import Camera
-from ardepth.runtime.extras import require
-from ardepth.sequence.witness import Witness, log_of
+from ardepth.sequence.witness import Witness, log_of, opencv
 
 CELL = 14  # pixels a side; each cell has one probe
 PATCH = 9  # pixels a side
@@ -113,10 +112,6 @@ def surface(witness: Witness, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
 def depth_error(witness: Witness) -> float:
     """Twice the held-out error, because neighbouring probes share theirs."""
     return float(np.clip(2 * witness.error, *DEPTH_ERROR))
-
-
-def opencv() -> Any:
-    return require("cv2", "sequence")
 
 
 def _detail(grey: Any) -> np.ndarray:

@@ -59,15 +59,12 @@ def alone(frame: Frame) -> tuple[Completion, Witness, Reading]:
     return out, witness, Reading(resize_prior(np.where(known, prior, np.nan), sketch), kind)
 
 
-def together(
-    own: Witness, prior: Reading, links: list[Link], more: np.ndarray | None = None
-) -> tuple[Witness, np.ndarray]:
-    """`own` given its neighbours' measurements and `more` (4, N), and all that it borrowed."""
+def together(own: Witness, prior: Reading, links: list[Link]) -> tuple[Witness, np.ndarray]:
+    """`own` given its neighbours' measurements, and the (4, N) points that it borrowed."""
     if not own.depth.any():  # it needs some depth to tell which points it can see
-        own = _conditioned(own, prior, borrow(own, links))
+        own = conditioned(own, prior, borrow(own, links))
     borrowed = borrow(own, links)
-    borrowed = borrowed if more is None else np.concatenate([more, borrowed], axis=1)
-    return _conditioned(own, prior, borrowed), borrowed
+    return conditioned(own, prior, borrowed), borrowed
 
 
 def resized_depth(depth: Any, shape: Shape) -> np.ndarray:
@@ -96,7 +93,7 @@ def _kept_measurements(given: dict[str, Any], out: Completion, sketch: Shape) ->
     return np.stack([found.u, found.v, found.depth, np.asarray(found.sigma)], dtype=np.float32)
 
 
-def _conditioned(own: Witness, prior: Reading, borrowed: np.ndarray) -> Witness:
+def conditioned(own: Witness, prior: Reading, borrowed: np.ndarray) -> Witness:
     """The model's posterior mean. Of the observations in one pixel, the surest stands."""
     if not borrowed.size:
         return own

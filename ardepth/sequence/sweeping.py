@@ -10,14 +10,11 @@ The mismatch is the absolute difference of two photos' textures, in a window of 
 a mean over the other views in which the best two count most, as the rest may be occluded.
 """
 
-from types import ModuleType
-
 import numpy as np
 
 from ardepth.default.view import SKETCH
 from ardepth.problem.camera import Camera, Shape
-from ardepth.runtime.extras import require
-from ardepth.sequence.witness import Witness, motion_between
+from ardepth.sequence.witness import Witness, motion_between, opencv
 
 BLOCK = 2  # pixels along a side, as for a node of the model's fine lattice
 OFFSETS = 0.4 * np.sinh(np.linspace(-2, 1.2, 48, dtype=np.float32))  # 2.7% apart in the middle
@@ -29,10 +26,6 @@ PULL, PULL_REACH = 1.0, 0.4  # for each `doubt` away from the completed depth, u
 STEP, JUMP = 8, 100  # for a change of one offset, and of more
 EDGE = 10  # a change in brightness of this much halves the penalty of a jump
 SPAN = 3  # offsets; a match is as clear as the mismatch rises this far from it
-
-
-def opencv() -> ModuleType:
-    return require("cv2", "sequence")
 
 
 def light(view: Witness) -> np.ndarray:

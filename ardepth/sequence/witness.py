@@ -1,11 +1,18 @@
 """What one view can tell the others, at the size of the model's sketch."""
 
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
+from ardepth.default.constants import TUNED
+from ardepth.default.view import SKETCH
 from ardepth.problem.camera import Camera
 from ardepth.problem.measurements import inside
+from ardepth.runtime.extras import require
+
+# How many pixels a unit of log depth counts for, when the nearest measurements are sought.
+STRETCH = SKETCH * TUNED.length / TUNED.depth_length
 
 
 class Witness(NamedTuple):
@@ -20,6 +27,10 @@ class Witness(NamedTuple):
     error: float = np.inf  # the typical error of log `depth`, away from its measurements
     track: int = 0  # poses share a world only within a track
     borrowed: int = 0  # how many points of other views `depth` rests on
+
+
+def opencv() -> ModuleType:
+    return require("cv2", "sequence")
 
 
 def motion_between(source: Camera, target: Camera) -> np.ndarray:
@@ -71,6 +82,11 @@ def log_of(depth: np.ndarray) -> np.ndarray:
 def log_depth_at(depth: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
     """The log of a map at the nearest pixels, which mixes no surfaces; NaN where it has none."""
     return log_of(depth[np.intp(v + 0.5), np.intp(u + 0.5)])
+
+
+def residuals(points: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The log of each point's depth over a map's, for rows of u, v and depth."""
+    return np.log(points[2]) - log_depth_at(depth, points[0], points[1])
 
 
 def typical(errors: np.ndarray) -> float:
