@@ -13,18 +13,26 @@ CELLS = 64  # along the image's longer side, for the distance to the measurement
 
 
 def is_sure(depth: np.ndarray, sigma: np.ndarray, sparse: np.ndarray) -> np.ndarray:
-    """The pixels whose σ of log depth is small enough. The measurements have any size.
+    """A mask of the pixels whose uncertainty `sigma` is small enough for a cloud.
 
-    A prior gives the sky some depth, and no measurement is there to contradict it, so the limit is
-    stricter beside the measurements and beyond them. Where even the best pixels are unsure, it
-    rises with them.
+    A prior may give the sky a depth, and no measurement is there to contradict it. So the limit
+    is stricter away from the measurements than among them, and a patch that is cut off from all
+    measurements is dropped. If even the best pixels are unsure, the limit rises with them.
+    The measurements `sparse` may have any size.
     """
     known = sigma[np.isfinite(sigma)]
     if not known.size:
         return np.zeros(sigma.shape, bool)
     limit = max(UNSURE, 2 * float(np.quantile(known[:: 1 + known.size // 10**4], 0.1)))
-    among = _among(sparse > 0, depth.shape) & (depth <= sparse.max(initial=0, where=sparse > 0))
-    return (sigma <= limit) | (among & (sigma <= 2 * UNSURE))
+    among = _among(sparse > 0, depth.shape)
+    in_range = depth <= sparse.max(initial=0, where=sparse > 0)
+    sure = (sigma <= limit) | (among & in_range & (sigma <= 2 * UNSURE))
+    if not among.any():
+        return sure
+    patches, count = scipy.ndimage.label(sure)
+    supported = np.zeros(count + 1, bool)
+    supported[patches[among]] = True
+    return sure & supported.take(patches)
 
 
 def without_specks(keep: np.ndarray, focal: float) -> np.ndarray:

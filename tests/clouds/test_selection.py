@@ -57,6 +57,18 @@ def test_what_is_unsure_goes_unless_all_is():
     assert Surface.of(depth, KITTI, None, sigma + 0.3, sparse).keep.all()
 
 
+def test_a_sure_patch_goes_if_it_is_cut_off_from_the_measurements():
+    depth, sparse = np.full((120, 160), 10.0), np.zeros((120, 160))
+    sparse[60::4, ::4] = 10
+    sigma = np.full(depth.shape, 0.02)
+    sigma[20:40] = 0.15
+    keep = Surface.of(depth, KITTI, None, sigma, sparse).keep
+    assert not keep[:40].any() and keep[40:].all()
+    assert Surface.of(depth, KITTI, None, sigma).keep[:20].all()
+    sigma[20:40, :30] = 0.02  # a wall that rises from the measured ground
+    assert Surface.of(depth, KITTI, None, sigma, sparse).keep[:20].all()
+
+
 def test_a_reduced_fisheye_sees_the_same_wall():
     lens = OpenCVLens((0.05, 0.01, 0.0, 0.0), fisheye=True)
     camera = Camera(
