@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,9 @@ _KITTI_SIZES = {
     601.8873: (370, 1226),
     607.1928: (376, 1241),
 }
+_SPREADSHEET_ERRORS = r"DIV/0!|N/A|VALUE!|REF!|NUM!|NAME\?"  # after a #, these start no comment
+_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")  # in OpenCV's order
+_REALSENSE_MODELS = {"0": "none", "1": "opencv", "2": "opencv", "4": "opencv", "5": "fisheye"}
 _FORMS = "fx fy cx cy; or width height fx fy cx cy; or the 9 numbers of K"
 # What ROS, OpenCV's samples, Kalibr and OpenCalib call each field, in lower case and without "_".
 _FIELDS = {
@@ -152,26 +155,30 @@ def _read_numbers(path: Path, key: str | None, usual: str) -> np.ndarray:
 
 
 def parse_numbers(text: str) -> np.ndarray:
-    """All of `parse_lines`' numbers in a row."""
-    return np.array([number for line in parse_lines(text).values() for number in line])
+    """All numbers in a text, as a flat array."""
+    lines = split_lines(text).items()
+    return np.array([value for number, cells in lines for value in as_numbers(cells, number)])
 
 
-def parse_lines(text: str) -> dict[int, list[float]]:
-    """Each line's numbers, by line number. Comments and titles above the numbers are skipped."""
-    text = re.sub(r"#.*", "", text)
+def as_numbers(cells: Iterable[str], line: int) -> list[float]:
+    """The cells' values. `line` is their line number, for the error message."""
+    try:
+        return [float(cell) for cell in cells]
+    except ValueError as error:
+        raise Unusable(f"must hold only numbers (line {line}: {error})") from None
+
+
+def split_lines(text: str) -> dict[int, list[str]]:
+    """Each line's cells, by line number. Comments and titles above the numbers are skipped."""
+    text = re.sub(rf"#(?!{_SPREADSHEET_ERRORS}).*", "", text).replace("−", "-")
     # A title starts with a letter, and does not go on with a row of numbers.
     title = re.match(r'([\s,;"]*(?!.*([ \t,;"]+-?\d[-+\d.e]*){7})[^\W\d].*\n)*', text)
     assert title
     text = text[title.end() :]
     if ";" in text or re.search(r'\d,\d+[ \t]+[-\d]|"-?\d+,\d+"', text):  # commas do not separate
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
-    lines = {}
-    for number, line in enumerate(text.split("\n"), 1 + title[0].count("\n")):
-        try:
-            lines[number] = [float(cell) for cell in re.findall(r'[^\s,;"\[\]]+', line)]
-        except ValueError as error:
-            raise Unusable(f"must hold only numbers (line {number}: {error})") from None
-    return {number: numbers for number, numbers in lines.items() if numbers}
+    lines = enumerate(text.split("\n"), 1 + title[0].count("\n"))
+    return {n: cells for n, line in lines if (cells := re.findall(r'[^\s,;"\[\]]+', line))}
 
 
 def _read_fields(path: Path) -> Any:
@@ -213,8 +220,13 @@ def _named_camera(fields: dict, lens: LensModel) -> Camera:
             raise Unusable(f"has more than one {what}: keep one camera in the file")
         return found[0] if found else default
 
+    coefficients, model = field("distortion"), ""
     if not field("camera matrix"):
-        camera = make_camera(_json_intrinsics(fields))
+        # ORB-SLAM puts "Camera." or "Camera1." before each name.
+        single = {re.sub(r"^camera1?\.", "", name.lower()): fields[name] for name in fields}
+        camera = make_camera(_single_intrinsics(single))
+        if not coefficients:
+            coefficients, model = _single_distortion(single)
     else:
         camera = make_camera(np.array(field("camera matrix"), float).ravel())
         size = field("size") or [field("width", 0), field("height", 0)]
@@ -225,18 +237,27 @@ def _named_camera(fields: dict, lens: LensModel) -> Camera:
             return camera
         return Camera(make_camera(projection.reshape(3, 4)[:, :3].ravel()).matrix, camera.shape)
     flagged = {"1": "fisheye", "true": "fisheye", "0": "opencv", "false": "opencv"}
-    model = field("model", "") or flagged.get(str(field("fisheye")).lower(), "")
-    if not field("distortion"):
+    model = field("model", "") or flagged.get(str(field("fisheye")).lower(), model)
+    if not coefficients:
         return camera
-    coefficients = np.array(field("distortion"), float)
-    return dataclasses.replace(
-        camera, lens=make_lens(coefficients, model if lens == "auto" else lens)
-    )
+    found = make_lens(np.array(coefficients, float), model if lens == "auto" else lens)
+    return dataclasses.replace(camera, lens=found)
 
 
-def _json_intrinsics(fields: dict) -> np.ndarray:
-    """RealSense's fx, fy, ppx and ppy (or cx and cy), or Open3D's column-major matrix."""
-    fields = {name.lower(): value for name, value in fields.items()}
+def _single_distortion(fields: dict) -> tuple[list, str]:
+    """The coefficients and the lens model, from RealSense's `coeffs` or from k1, k2 and so on."""
+    if "coeffs" in fields:  # the model is the SDK's name or number
+        model = str(fields.get("model", "")).removeprefix("distortion.")
+        return fields["coeffs"], _REALSENSE_MODELS.get(model, model)
+    given = [name for name in _TERMS if name in fields]
+    if given == ["k1", "k2", "k3", "k4"]:  # only a fisheye has these four alone
+        return [fields[name] for name in given], "fisheye"
+    terms = _TERMS if {*given} & {*_TERMS[5:]} else _TERMS[:5]
+    return [fields.get(name, 0) for name in terms] if given else [], "opencv"
+
+
+def _single_intrinsics(fields: dict) -> np.ndarray:
+    """The intrinsics from fields fx, fy, cx and cy (or ppx and ppy), or from Open3D's matrix."""
     if "intrinsic_matrix" in fields:
         values = [fields["intrinsic_matrix"][i] for i in (0, 4, 6, 7)]
     else:

@@ -2,13 +2,14 @@
 
 import dataclasses
 import re
+import statistics
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
-from ardepth.io.calibration import FIELD_SUFFIXES, parse_lines, read_pose, rigid
+from ardepth.io.calibration import FIELD_SUFFIXES, as_numbers, read_pose, rigid, split_lines
 from ardepth.runtime.files import Unusable, read_text, reading
 
 HELD = 0.1  # seconds for which a pose still holds past an end, but at most the usual step
@@ -95,15 +96,18 @@ def read_trajectory(source: str | Path) -> Trajectory:
 
 
 def _read_rows(text: str) -> np.ndarray:
-    lines = parse_lines(text)
-    widths = [len(numbers) for numbers in lines.values()]
-    if sum(widths) in (0, 12, 16) and widths != [8, 8]:  # one pose, however it is laid out
-        return np.array([[number for numbers in lines.values() for number in numbers]])
+    if not (lines := split_lines(text)):
+        raise Unusable("holds no poses")
+    widths = [len(cells) for cells in lines.values()]
+    usual = statistics.mode(widths)
+    columns = _named_columns(text, usual)
+    if sum(widths) in (12, 16) and widths != [8, 8] and not columns:  # one pose, in any layout
+        return np.array([[x for line, cells in lines.items() for x in as_numbers(cells, line)]])
     for line, width in zip(lines, widths, strict=True):
-        if width != widths[0]:
-            raise Unusable(f"line {line} has {width} numbers, not {widths[0]}: is it cut short?")
-    rows = np.array([*lines.values()])
-    return rows[:, _named_columns(text, rows.shape[1]) or slice(None)]
+        if width != usual:
+            raise Unusable(f"line {line} has {width} numbers, not {usual}: is it cut short?")
+    columns = columns or [*range(usual)]  # a header's other columns may hold text
+    return np.array([as_numbers((cells[i] for i in columns), n) for n, cells in lines.items()])
 
 
 def _named_columns(text: str, width: int) -> list[int]:

@@ -1,5 +1,7 @@
 """Distortion against OpenCV, and calibrations as ROS, OpenCV and Kalibr write them."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -75,6 +77,28 @@ def test_calibration_files(tmp_path):
             read_intrinsics(path)
 
 
+def test_calibrations_with_one_field_for_each_number(tmp_path):
+    path, terms = tmp_path / "a.yaml", LENSES["plumb_bob"]
+    pinhole = {"width": 80, "height": 60, "fx": 50, "fy": 52, "cx": 39, "cy": 30}
+    for prefix, names, model in [
+        ("Camera.", "k1 k2 p1 p2 k3", "plumb_bob"),
+        ("", "k1 k2 p1 p2 k3 k4 k5 k6", "rational_polynomial"),
+        ("Camera1.", "k1 k2 k3 k4", "equidistant"),
+    ]:
+        fields = pinhole | dict(zip(names.split(), LENSES[model], strict=True))
+        path.write_text("%YAML:1.0\n" + "".join(f"{prefix}{k}: {v}\n" for k, v in fields.items()))
+        camera = read_intrinsics(path)
+        assert (camera.matrix == K).all() and camera.shape == (60, 80)
+        assert camera.lens == make_lens(LENSES[model], model)
+        assert read_intrinsics(path, "rectified").lens is None
+    path = tmp_path / "realsense.json"
+    for model in ("distortion.inverse_brown_conrady", "Brown Conrady", 2):
+        path.write_text(json.dumps(pinhole | {"model": model, "coeffs": terms}))
+        assert read_intrinsics(path).lens == make_lens(terms)
+    path.write_text(json.dumps(pinhole | {"model": "distortion.none", "coeffs": 5 * [0]}))
+    assert read_intrinsics(path).lens is None
+
+
 def test_trajectories_as_people_save_them(tmp_path):
     path, clean = tmp_path / "a.txt", "1.5 1 2 3.5 0 0 0.6 0.8\n2.5 3 2 3.5 0 0 0 1\n"
     for text in (
@@ -82,6 +106,8 @@ def test_trajectories_as_people_save_them(tmp_path):
         "\ufefftime,x,y,z,qx,qy,qz,qw\r\n" + clean.replace(" ", ",").replace("\n", "\r\n\r\n"),
         "#t [s],frame,q_w,q_x,q_y,q_z,p_x [m],p_y [m],p_z [m]\n"
         "1.5,0,0.8,0,0,0.6,1,2,3.5\n2.5,1,1,0,0,0,3,2,3.5",
+        "image,time,x,y,z,qx,qy,qz,qw,state\n"
+        "a.png,1.5,1,2,3.5,−0,0,0.6,0.8,ok\nb.png,2.5,3,2,3.5,0,0,0,1,ok",
         "# a comment\n" + clean.replace(" ", ";").replace(".", ","),
         "\n".join(clean.splitlines()[::-1]).replace(" ", "\t"),
     ):
@@ -92,6 +118,8 @@ def test_trajectories_as_people_save_them(tmp_path):
         (clean + "3.5 1 2", "line 3 has 3 numbers, not 8"),
         (clean + "3.5 1 2 3 0 0 0 0", "pose 3 is not"),
         ("n/a" + clean[3:], "line 1"),
+        ("#DIV/0!" + clean[3:], "line 1"),
+        ("time,x,y,z,qx,qy,qz,qw\n", "holds no poses"),
         ("nan" + clean[3:], "pose 1 has no time"),
         (3 * "1 2 3 4 5 6 7\n", "7 a line"),
     ]:
