@@ -5,11 +5,22 @@ import dataclasses
 import numpy as np
 
 from ardepth.captures.capture import fit_camera
+from ardepth.captures.pairing import is_many
 from ardepth.captures.sources import Sources
 from ardepth.io import calibration
 from ardepth.io.lenses import make_lens
 from ardepth.problem.camera import Camera, Shape
 from ardepth.runtime.files import Unusable
+
+
+def check_camera_files(sources: Sources) -> None:
+    """Reads the camera files that all frames share, so that a bad one is reported only once."""
+    if sources.intrinsics and not is_many(sources.intrinsics):
+        calibration.read_intrinsics(sources.intrinsics, sources.lens)
+    if sources.depth_intrinsics and not is_many(sources.depth_intrinsics):
+        calibration.read_intrinsics(sources.depth_intrinsics)
+    if sources.extrinsics and not is_many(sources.extrinsics):
+        calibration.read_pose(sources.extrinsics)
 
 
 def read_camera(sources: Sources, shape: Shape, found: Camera | None = None) -> Camera | None:

@@ -198,7 +198,10 @@ def check_aspect(
     if same_aspect(size[::-1], shape, tolerance):
         advice = "one is rotated by 90°; turn it to match the other"
     elif name in (sources.calibration, sources.intrinsics):
-        advice = "if the image is a crop, give the whole one, or the crop's own --intrinsics"
+        advice = (
+            "if the image is a crop, give the whole one or the crop's own --intrinsics; otherwise "
+            "correct the size in the calibration"
+        )
     image = sources.rgb or sources.prior or "the photo"
     raise FileError(
         name,

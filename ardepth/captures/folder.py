@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ardepth.captures.cameras import place, read_camera
+from ardepth.captures.cameras import check_camera_files, place, read_camera
 from ardepth.captures.capture import Capture, Reader
 from ardepth.captures.measurements import SUFFIXES, Stored, make_view, read_stored
 from ardepth.captures.pairing import Listing, by_number, is_many
@@ -47,6 +47,8 @@ class FolderCapture(Capture):
         self.unpaired: dict[str, str] = {}  # the cause, for each frame that lacks a file
         self._one_scan, self._scanning = cache(read_scan), threading.Lock()
         self.find_frames()
+        if self.many:
+            check_camera_files(self.sources)
         self.find_poses()
 
     def find_frames(self) -> None:

@@ -55,7 +55,7 @@ def show_progress(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
             skipped += outcome.skipped
             failed += outcome.error is not None
             passes.advance(activity, min(count, total), total)
-            if count == total and plan.gathered:
+            if count == total and plan.gathered and written + skipped:
                 files = " and ".join(map(str, plan.gathered.values()))
                 print(f"Gathering the frames into {files}", file=sys.stderr)
             yield outcome

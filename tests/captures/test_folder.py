@@ -93,6 +93,17 @@ def test_intrinsics_for_another_size_are_refused():
         load(rgb="rgb.png", intrinsics="20,20,11.5,8.5")
 
 
+@pytest.mark.parametrize("option", ["intrinsics", "depth_intrinsics", "extrinsics"])
+def test_a_bad_camera_file_stops_a_folder_at_once(option):
+    write_map("d/a.npy", np.ones((30, 40)))
+    write_map("p/a.npy", np.ones((30, 40)))
+    np.savetxt("bad.txt", [1, 2, 3])
+    with pytest.raises(ValueError, match="bad.txt: holds 3 numbers"):
+        open_capture(
+            Sources(depth="d", prior="p", **{"intrinsics": "40,40,20,15", option: "bad.txt"})
+        )
+
+
 def test_point_lists():
     np.save("points.npy", [[39.4, 0, 2], [3, 29, 5], [3.2, 28.8, 4], [50, 1, 1], [1, 1, np.nan]])
     inputs = load(depth="points.npy", depth_layout="points")
