@@ -87,7 +87,7 @@ def rigid(matrices: np.ndarray) -> np.ndarray:
     square = np.isclose(turns @ turns.mT, np.eye(3), atol=0.01).all((1, 2))
     for good, cause in (
         (
-            np.isclose(poses[:, 3], [0, 0, 0, 1], atol=1e-6).all(1),
+            np.isclose(poses[:, 3], [0, 0, 0, 1], atol=1e-4).all(1),
             "its last row is not 0 0 0 1: is the matrix transposed?",
         ),
         (
@@ -97,6 +97,7 @@ def rigid(matrices: np.ndarray) -> np.ndarray:
     ):
         if not good.all():
             raise Unusable(f"pose {good.argmin() + 1}: " * (len(poses) > 1) + cause)
+    poses[:, 3] = 0, 0, 0, 1  # an inverse in float32 leaves rounding errors there
     return poses
 
 

@@ -8,9 +8,11 @@ import numpy as np
 from PIL import Image
 
 from ardepth.default.view import SKETCH, cells_over
+from ardepth.io.calibration import rigid
 from ardepth.problem.camera import Camera, Shape
 from ardepth.problem.checks import as_maps, as_measurements, as_real
 from ardepth.problem.view import Noise, View
+from ardepth.runtime.files import Unusable
 
 
 class Frame(NamedTuple):
@@ -73,14 +75,13 @@ def _inverse(pose: Any) -> np.ndarray | None:
         raise ValueError(f"pose must be a 4×4 matrix from camera to world, not {matrix.shape}")
     if not np.isfinite(matrix).all():
         return None
-    turn, whole = matrix[:3, :3], np.vstack([matrix[:3], [0, 0, 0, 1]])
-    rigid = np.allclose(turn @ turn.T, np.eye(3), atol=0.01) and np.linalg.det(turn) > 0
-    if not rigid or not np.allclose(matrix, whole[: len(matrix)], atol=1e-4):
+    try:
+        return np.linalg.inv(rigid(matrix[None])[0])
+    except Unusable:
         raise ValueError(
             "pose must be a rotation and a translation, [[R, t], [0, 0, 0, 1]]: this one is "
             "scaled, mirrored or transposed"
-        )
-    return np.linalg.inv(whole)
+        ) from None
 
 
 def _as_grey(rgb: Any, shape: Shape, sketch: Shape) -> np.ndarray:
