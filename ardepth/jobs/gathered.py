@@ -82,7 +82,7 @@ def _write_preview(path: Path, pieces: dict[str, Path], rate: float) -> None:
                 ),
                 "Completed depth (grey: none)": animation.paint_depth(stored["depth"], limits),
             }
-            yield animation.draw_frame(panels, limits, name)
+            yield animation.draw_frame(panels, limits, f"Frame {name}")
 
     write_video(path, frames(), rate, animation.PALETTE)
 

@@ -37,12 +37,13 @@ def draw_preview(
         (grid[1] * side + 1, grid[0] * (side * aspect + 0.4) + 0.4), layout="constrained"
     )
     first, second, third, fourth = axes = figure.subplots(*grid).ravel()
+    grey = view.mean(2) if view.ndim == 3 else view  # a photo's colours would be taken for depths
     for ax, strength in ((first, 0.7), (second, 0.5)):
-        draw_image(ax, view, cmap="gray", alpha=strength)
+        draw_image(ax, grey, cmap="gray", alpha=strength)
         ax.set_autoscale_on(False)
     if np.mean(sparse > 0) < DOTS:
         u, v = _positions(sparse > 0, depth.shape)
-        size = np.clip(6000 / max(u.size, 1), 1.5, 30)
+        size = np.clip(6000 / max(u.size, 1), 3, 30)
         first.scatter(u, v, size, sparse[sparse > 0], cmap=_OVERLAY, norm=scale, linewidths=0)
     else:
         whole = -0.5, width - 0.5, height - 0.5, -0.5
