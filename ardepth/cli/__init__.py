@@ -7,6 +7,8 @@ only when it runs, and then turns the compilation cache on.
 import atexit
 import gc
 import importlib
+import inspect
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -35,7 +37,9 @@ def main() -> None:
     for name, summary in COMMANDS.items():
         if name == asked:
             command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
-            app.command(name, short_help=summary)(command)
+            # typer would keep the docstring's line breaks, on top of the terminal's own.
+            text = re.sub(r"(?<=\S)\n(?=\S)", " ", inspect.getdoc(command) or "")
+            app.command(name, help=text, short_help=summary)(command)
         else:
             app.command(name, short_help=summary)(lambda: None)
     _start(app)

@@ -62,7 +62,7 @@ def _show(frame: Frame, output: Path, scene: str, seed: int) -> None:
 
     title = f"Generated {scene} scene with a simulated prior"
     lam = float(paper.response.lam)
-    print(f"{title}: fitted λ = {lam:.2f}")
+    print(f"{title}: the paper's method fits λ = {lam:.2f}")
     print(f"{'':38}AbsRel  MAE (m)  NMed (°)")
     for name, depth in stages.items():
         maps = depth, frame.depth, scored
