@@ -40,21 +40,21 @@ def complete(
     """Completes sparse metric depth with a monocular prior. It works under `jit` and `vmap`.
 
     Args:
-        prior: (H, W) relative depth, disparity or log depth. Non-finite values mean no prediction,
-            and so do exact zeros of a depth or disparity, unless the scene runs on into them. The
-            paper's method drops all zeros and negatives.
+        prior: (H, W) relative depth, disparity or log depth. Non-finite values mean no prediction.
+            So do exact zeros of a depth or disparity, unless the values around them approach zero
+            smoothly. The paper's method drops all zeros and negative values.
         sparse: measurements in any unit; zero, negative and non-finite values mean none. Either
             (H, W), or a coarser grid over the same view whose cells are means over their pixels.
         method: "default", or "paper" for arXiv:2609.36168 unchanged.
         prior_kind: what the prior holds; "auto" tells depth from disparity by the measurements.
-            A "metric" prior is already in their units, and needs none under the default method.
+            A "metric" prior is already in their units, so the default method can do without any.
         valid: (H, W) mask of the pixels to keep.
         keep_zeros: zeros of the prior are always predictions, as in a map normalised to [0, 1].
         anchor_noise: the sensor's relative standard deviation, such as 0.01: a number, a map of
             `sparse`'s shape, or "auto" to estimate it. Where it is above zero, measurements are
             smoothed instead of returned exactly.
-        data_weight: the Dirichlet solve's correction fades over about 1/√data_weight pixels. By
-            default the method chooses it.
+        data_weight: the final correction around each measurement fades over about
+            1/√data_weight pixels. By default the method chooses it.
         laplacian_weight: penalises that correction's curvature.
 
     Raises:
@@ -101,15 +101,15 @@ def fit_response(
 ) -> Response:
     """Fits the paper's response to the measurements, by least squares in metric depth.
 
-    The result is monotone and defined on every valid pixel. With two anchors λ is held at 0; with
-    one, or with all at one depth, only a scale is fitted. `status` says so.
+    The result is monotone and defined on every valid pixel. With two measurements, λ is held at
+    0. With one, or with all at one depth, only a scale is fitted. `status` reports both cases.
 
     Args:
         prior: (H, W) relative depth, disparity or log depth.
         sparse: (H, W) measurements; zero, negative and non-finite values mean none.
         valid: (H, W) mask of the pixels to use.
         lam: fixes the coordinate: 1 is depth, 0 log depth, −1 disparity. It is traced.
-        prior_kind: what the prior holds; "auto" tells depth from disparity by the anchors.
+        prior_kind: what the prior holds; "auto" tells depth from disparity by the measurements.
 
     Raises:
         ValueError: on bad arguments and, outside a trace, on a failure.
@@ -131,7 +131,8 @@ def solve_residual(
     """Corrects a metric depth map so that it passes through every measurement.
 
     The correction r = log depth − log calibrated minimises rᵀLr + data_weight·‖r‖² +
-    laplacian_weight·‖Lr‖² on the graph of valid pixels. A component with no anchor is unchanged.
+    laplacian_weight·‖Lr‖² on the graph of valid pixels. A connected region with no measurement
+    is unchanged.
 
     Args:
         calibrated: (H, W) depth; zero, negative and non-finite values mean none.

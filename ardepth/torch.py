@@ -73,7 +73,7 @@ def _frames(name: str, tensor: Tensor, leading: Any) -> tuple[Tensor, ...]:
 
 
 class _Complete(torch.autograd.Function):
-    """One frame, so that a batch of any size runs the same compiled code.
+    """The autograd function for one frame, so that any batch size runs the same compiled code.
 
     The backward pass solves again, and so a graph holds nothing but its inputs.
     """

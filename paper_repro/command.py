@@ -1,4 +1,4 @@
-"""The whole run: measure first, then draw from what was saved."""
+"""The command. It measures first, and then draws from the saved rows."""
 
 from pathlib import Path
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""The list of figures, and their files."""
+"""Lists the paper's figures, and saves them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -64,7 +64,7 @@ FIGURES = {
 
 
 def write_figures(results: Results, folder: Path) -> dict[str, Item]:
-    """Saves each figure as PNG and PDF. One of a scene is left out if no case could be chosen."""
+    """Saves each figure as PNG and PDF. A scene's figure is skipped if it has no example."""
     written = {}
     for name, item in FIGURES.items():
         source: Any = results

@@ -1,4 +1,4 @@
-"""One table as Markdown, LaTeX and CSV. Names from users stay text in each."""
+"""Writes a table as Markdown, LaTeX and CSV, and escapes users' names in each."""
 
 import re
 from collections.abc import Callable

@@ -67,7 +67,7 @@ def paired_maps(example: Example) -> Figure:
         depth_image = maps.draw_depth(top[i], depth, scale)
         maps.draw_normals(bottom[i], depth, intrinsics)
     maps.draw_image(middle[0], np.ones((*truth.shape, 3)))
-    maps.draw_anchors(middle[0], example["sparse"], scale).set_sizes([1.2])
+    maps.draw_measurements(middle[0], example["sparse"], scale).set_sizes([1.2])
     name_method, name_map = (Axes.set_ylabel, Axes.set_title)[:: 1 if strips else -1]
     name_method(top[0], "Truth and\nmeasurements", fontsize=7)
     for ax, name in [(top, "depth"), (middle, "input, error"), (bottom, "shaded normals")]:

@@ -39,7 +39,7 @@ def open_capture(sources: Sources) -> Capture:
 
 
 def read_views(**options: Any) -> Iterator[View]:
-    """Each frame's view in turn, for the input options of `ardepth complete`."""
+    """Yields each frame as a `View`. It takes the input options of `ardepth complete`."""
     capture = open_capture(Sources(**options))
     capture.prepare()
     return (read() for read in capture.stream([*capture.frames]))

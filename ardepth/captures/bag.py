@@ -1,4 +1,4 @@
-"""A ROS bag's photos and measurements, paired by time, with its cameras and tf's poses."""
+"""Reads a ROS bag as a capture: photos and measurements paired by time, cameras and poses."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -98,7 +98,7 @@ class BagCapture(FolderCapture):
         return scale, period
 
     def _index(self, bag: Bag) -> list[dict[int, Key]]:
-        """Where each photo and each measurement is, by its time in ns. It also fills the tree."""
+        """Finds each photo's and each depth message's key, by time in ns, and fills the tf tree."""
         keys: dict[str, dict[int, Key]] = {self._photo.name: {}, self._depth.name: {}}
         tf = [t for t in bag.topics("TFMessage", "tfMessage") if t.endswith(("/tf", "/tf_static"))]
 
@@ -121,7 +121,7 @@ class BagCapture(FolderCapture):
         return [dict(sorted(keys[topic.name].items())) for topic in (self._photo, self._depth)]
 
     def _check_geometry(self) -> None:
-        """Sets `_aligned`. Raises if unaligned measurements cannot be projected into the photo."""
+        """Finds whether the depth is aligned with the photo. If not, it must be projectable."""
         sources, photo, depth, sensor = self.sources, self._photo, self._depth, self._sensor
         moved = bool(sources.extrinsics or sources.depth_intrinsics) or photo.frame != depth.frame
         if sensor and self._camera and self._camera.shape and sensor.shape:

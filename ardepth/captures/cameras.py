@@ -1,4 +1,4 @@
-"""The camera that the options describe."""
+"""Builds the photo's camera from the camera options."""
 
 import dataclasses
 
@@ -48,7 +48,7 @@ def read_camera(sources: Sources, shape: Shape, found: Camera | None = None) -> 
 
 
 def place(sources: Sources, camera: Camera, pose: np.ndarray | None) -> Camera:
-    """`camera` placed in the world. `pose` is its own or, with --calibration, camera 0's."""
+    """Gives `camera` a pose in the world. With --calibration, `pose` is KITTI's camera 0's."""
     from_world = None if pose is None else np.linalg.inv(pose)
     if sources.calibration and from_world is not None:
         beside = calibration.read_kitti_calibration(sources.calibration, sources.camera, False)

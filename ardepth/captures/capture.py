@@ -1,4 +1,4 @@
-"""The base class of captures. It gives each view its prior, at the size of the image."""
+"""The base class of all sources of frames. It adds the prior to each view."""
 
 import abc
 import dataclasses
@@ -21,13 +21,15 @@ from ardepth.problem.view import View
 from ardepth.runtime.files import FRAME_ERRORS, FileError
 from ardepth.runtime.waiting import waiting
 
-PRIOR_TOLERANCE = 0.02  # in aspect ratio: networks round each side to a multiple of 14 or 32
-TOLERANCE = 0.01
-OFF_CENTRE = 0.2  # of the image's size; a principal point farther out is for another size
+# How far a prior's aspect ratio may be off, as networks round each side to a multiple of 14 or 32.
+PRIOR_TOLERANCE = 0.02
+TOLERANCE = 0.01  # the same for measurements and cameras
+# A principal point that is off centre by this share of the image belongs to another size.
+OFF_CENTRE = 0.2
 # Frames vote on whether the priors are depths or disparities, each with up to ±1.
 DECISIVE = 3  # the vote ends when one side leads by this much
-UNRELATED = 0.1  # a lead of less than this for each frame decides nothing
-SPREAD = 8  # the first voters lie evenly over the capture, and their views are kept for later
+UNRELATED = 0.1  # a lead of less than this per frame decides nothing
+SPREAD = 8  # this many frames, spread over the capture, vote first, and their views are kept
 MOST_VOTERS = 64
 
 Reader = Callable[[], View]  # may run on any thread, and raises if its frame is bad
@@ -36,24 +38,24 @@ Reader = Callable[[], View]  # may run on any thread, and raises if its frame is
 class Capture(abc.ABC):
     """A source of frames. It lists their names when it is opened, and reads them on demand."""
 
-    many = True  # if not, the outputs are files and a bad frame raises
-    summary = ""  # a line about the whole, for the user
+    many = True  # False for a single frame, whose outputs are files and whose failure raises
+    summary = ""  # one line that describes the capture to the user
 
     def __init__(self, sources: Sources) -> None:
         self.sources, self.kind = sources, sources.prior_kind
         # Each frame's own sources, in the same order on every machine. Frames may share a file.
         self.frames: dict[str, Sources] = {}
         self.shared: list[Path] = []  # further files that every frame depends on
-        self.listed: list[Path] = []  # folders and files of input, used or not
+        self.listed: list[Path] = []  # all input folders and files, even unused ones
         self.notes: list[str] = []
-        self.errors: list[str] = []  # damage to the recording, which has cost unknown frames
+        self.errors: list[str] = []  # damage to the recording that belongs to no one frame
         self.unmeasured: set[str] = set()  # the frames that only --every-photo keeps
         self.times: dict[str, float] = {}  # in seconds, by frame, where there is a clock
-        # From the camera to the world, by frame, where a trajectory gives them; None where it ends.
+        # Each frame's camera-to-world pose, if there is a trajectory. None if it misses the frame.
         self.poses: dict[str, np.ndarray | None] = {}
-        # Is called with each view just before the network computes its prior.
+        # A hook that gets each view just before the network computes its prior.
         self.before_model: Callable[[View], object] = lambda view: None
-        # Gets a frame's name and a function that runs the network. A job may keep its result.
+        # A hook around the network, so that a job can cache the prediction by the frame's name.
         self.predict: Callable[[str, Callable[[], Prior]], Prior] = lambda name, run: run()
         self._model: Model | None = None
         self._predicting = threading.Lock()  # a network uses every core, and much memory
@@ -77,7 +79,7 @@ class Capture(abc.ABC):
 
     @abc.abstractmethod
     def has_poses(self) -> bool:
-        """Whether the cameras' `from_world` lead from one world, and not from a moving sensor."""
+        """Whether the cameras have poses in one world, and not just relative to a moving sensor."""
 
     def sort_by_time(self) -> None:
         """Puts `frames` in the order of the clock, or else of the numbers in their names."""
@@ -87,7 +89,7 @@ class Capture(abc.ABC):
         self.frames = {name: self.frames[name] for name in names}
 
     def prepare(self) -> None:
-        """Loads the model, if one is needed, and settles the priors' `kind`."""
+        """Loads the model if needed, and decides whether the priors are depths or disparities."""
         if not self.sources.prior:
             model = self.sources.model or DEFAULT_MODEL
             with waiting("Loading the network"):
@@ -104,7 +106,7 @@ class Capture(abc.ABC):
             yield partial(self._with_kind, read.pop(name)) if name in read else next(unread)
 
     def add_prior(self, view: View, stored: np.ndarray | None, orientation: int = 1) -> View:
-        """`view` with the `stored` prior. Without one, the model is run on the upright photo."""
+        """Adds the `stored` prior to `view`, or else runs the model on the upright photo."""
         sources, shape = self.frames[view.name], view.measurements.shape
         if stored is not None:
             check_aspect(sources, sources.prior, stored.shape, shape, PRIOR_TOLERANCE)
@@ -136,7 +138,7 @@ class Capture(abc.ABC):
         return dataclasses.replace(view, prior=Prior(view.prior.values, self.kind))
 
     def _vote(self) -> PriorKind:
-        """The kind of all priors. Several frames vote, as one frame may not show it clearly."""
+        """Decides the kind of all priors from several frames, as one may not show it clearly."""
         names = [*self.frames]
         step = -(-len(names) // SPREAD)
         rounds = (names[first::step] for first in range(min(step, MOST_VOTERS // SPREAD)))
@@ -175,7 +177,11 @@ def fail(error: Exception) -> View:
 
 
 def _agreement(view: View) -> tuple[float, float]:
-    """How far prior and depth rise together (Goodman and Kruskal's γ), and a weight up to 1."""
+    """A frame's vote and its weight.
+
+    The vote is the rank correlation of the prior and the measurements (Goodman and Kruskal's γ).
+    The weight is below 1 if there are few measurements.
+    """
     assert view.prior
     points = view.measurements.listed()
     pairs = np.stack([view.prior.values[points.pixels()], points.depth])

@@ -1,4 +1,4 @@
-"""A COLMAP model's registered images, with photos or priors from folders."""
+"""Reads a COLMAP model's registered images as a capture, with photos or priors from folders."""
 
 import dataclasses
 from pathlib import Path
@@ -14,11 +14,11 @@ from ardepth.problem.measurements import Measurements
 from ardepth.problem.view import View
 from ardepth.runtime.files import FileError
 
-ENOUGH = 20  # an image that --min-views leaves with fewer points also gets shorter tracks
+ENOUGH = 20  # if --min-views leaves an image fewer points, it also gets points with fewer views
 
 
 class ColmapCapture(FolderCapture):
-    """An image's measurements are the reliable 3-D points that it sees, in the model's units."""
+    """The images of a COLMAP model. Their measurements are the reliable 3-D points they see."""
 
     def find_frames(self) -> None:
         refused = *CAMERA_FILES, "confidence", "depth_scale", "distortion"

@@ -1,4 +1,4 @@
-"""Frames as files: one frame's, or folders of them that pair by name or by time."""
+"""Reads frames from files: those of one frame, or folders that pair by name or by time."""
 
 import dataclasses
 import threading
@@ -105,7 +105,7 @@ class FolderCapture(Capture):
         return self.times
 
     def list_names(self, field: str) -> list[str]:
-        """A frame's name for each file that this field of `Sources` names."""
+        """The frames' names, taken from the files that this field of `Sources` names."""
         [listing] = self._list(field, []).values()
         names = [*dict.fromkeys(file.stem for file in listing.files)]
         self.numberings.append((len(names), {name: i for i, name in enumerate(names)}))
@@ -157,7 +157,7 @@ class FolderCapture(Capture):
             self._find_time(name, photos.get(name, ""))
 
     def without_files(self, names: list[str], field: str) -> set[str]:
-        """Those of these frames whose names match none of this field's files."""
+        """The frames among `names` that have no file for this field of `Sources`."""
         listings = self._list(field, names)
         return {name for name in names if not listings[Path(name).parent].find(Path(name).name)}
 
@@ -172,12 +172,12 @@ class FolderCapture(Capture):
         """Tells the user what pairing by time has left out."""
         if pairs < max(measured, others):
             self.notes.append(
-                f"paired by time, within {gap:.3g} s: {pairs}; left unpaired are "
-                f"{measured - pairs} of the measurements and {others - pairs} of {name}"
+                f"{pairs} of {measured} depth frames found a partner within {gap:.3g} s among the "
+                f"{others} in {name}; the rest are skipped"
             )
 
     def _list(self, field: str, names: list[str]) -> dict[Path, Listing]:
-        """A field's files by sub-folder, or nothing if one file serves all frames."""
+        """Lists a field's files by sub-folder. It is empty if one file serves all frames."""
         source = getattr(self.sources, field)
         if not source or (field not in OWN and (Path(source) / calibration.KITTI_RAW[0]).exists()):
             return {}
@@ -202,7 +202,7 @@ class FolderCapture(Capture):
         return (partial(self.read, name) for name in names)
 
     def read(self, name: str, photo: Photo | None = None, measure: Measure | None = None) -> View:
-        """A frame's view. A subclass may pass the `photo`, and a replacement for `self.measure`."""
+        """Reads a frame. A subclass may supply the `photo`, and its own `measure` function."""
         if name in self.unpaired:
             raise ValueError(self.unpaired[name])
         sources = self.frames[name]
@@ -232,7 +232,7 @@ class FolderCapture(Capture):
         )
 
     def locate(self, name: str, stored: Stored, shape: Shape, camera: Camera | None) -> View:
-        """The view of `stored`, with its pose. Without extrinsics, a scan is in the world."""
+        """Makes the view of `stored`, with its pose. A scan without extrinsics is in the world."""
         sources = self.frames[name]
         if camera is None or not (sources.pose or self.poses):
             return make_view(name, stored, sources, shape, camera)

@@ -26,11 +26,11 @@ from ardepth.runtime.files import FileError, Unusable
 
 SUFFIXES = (*MAP_SUFFIXES, *SCAN_SUFFIXES, *TABLE_SUFFIXES)
 MOST_OUTSIDE = 0.1  # the share of a point list that may miss the image
-CORNER = 0.1  # of each side; a point list that stays in so small a corner is not in pixels
+CORNER = 0.1  # a point list that stays within this share of each side is probably not in pixels
 
 
 class Stored(NamedTuple):
-    """Measurements as their source holds them."""
+    """Measurements in the form in which their file or message holds them."""
 
     values: np.ndarray
     layout: Layout
@@ -50,7 +50,7 @@ def read_stored(sources: Sources, shape: Shape, posed: bool, aligned: bool) -> S
 
 
 def stored_cloud(cloud: Cloud, aligned: bool) -> Stored:
-    """A cloud as a scan, or as a depth map if its points are a pinhole camera's pixels.
+    """Treats a cloud as a scan, or as a depth map if its points are a pinhole camera's pixels.
 
     It becomes a map only if `aligned` says that this camera may be the photo's.
     """
@@ -62,7 +62,7 @@ def stored_cloud(cloud: Cloud, aligned: bool) -> Stored:
 def make_view(
     name: str, stored: Stored, sources: Sources, shape: Shape, camera: Camera | None
 ) -> View:
-    """A view with these measurements on an image of size `shape`. It has no prior yet."""
+    """Places the measurements in an image of size `shape`. The view has no prior yet."""
     path, (values, layout, _, sensor) = split_key(sources.depth)[0], stored
     notes: tuple[str, ...] = ()
     if sources.depth_intrinsics:
@@ -147,7 +147,7 @@ def _layouts(values: np.ndarray, titles: Titles, shape: Shape, posed: bool) -> l
 
 
 def _measured(values: np.ndarray, sources: Sources) -> tuple[np.ndarray, np.ndarray | None]:
-    """A map in float32 and its confidence, with 0 where it has no measurement to trust."""
+    """Returns a depth map in float32 and its confidence, with 0 for unusable measurements."""
     if values.dtype.itemsize == 1:
         raise Unusable(
             "is 8-bit or JPEG, which cannot hold measured depth: export the sensor's raw depth "
@@ -179,7 +179,9 @@ def _from_second_camera(
             "from the depth camera to the photo's"
         )
     if values.dtype.kind != "f" and not sources.depth_scale:
-        raise Unusable(f"registering integers needs --depth-scale: usually {USUAL_SCALES}")
+        raise Unusable(
+            f"holds integers, so moving it to the photo needs --depth-scale: usually {USUAL_SCALES}"
+        )
     depth, _ = _measured(values, sources)
     own = copy.copy(sources)  # for the checks on a camera and its image
     own.intrinsics, own.calibration, own.rgb = sources.depth_intrinsics, None, sources.depth

@@ -1,4 +1,4 @@
-"""A nerfstudio scene: the photos and cameras that its transforms.json lists."""
+"""Reads a nerfstudio scene as a capture: the photos and cameras in its transforms.json."""
 
 import dataclasses
 import os
@@ -15,7 +15,7 @@ from ardepth.runtime.files import FileError
 
 
 def find_transforms(path: Path) -> Path | None:
-    """`path` if it is JSON, or its transforms.json if it is a folder with no depth maps in it."""
+    """The transforms.json that `path` names: itself, or that of a folder with no depth maps."""
     if path.suffix.lower() == ".json" and not is_many(path):
         return path
     maps = (file for suffix in ("png", "npy", "exr") for file in path.glob(f"*.{suffix}"))
@@ -23,9 +23,10 @@ def find_transforms(path: Path) -> Path | None:
 
 
 class NerfstudioCapture(FolderCapture):
-    """Given as --depth, the scene's depth maps are the measurements, or else its cloud is.
+    """The frames of a transforms.json.
 
-    Given as --pose, it supplies only the photos and the cameras.
+    If the file is given as --depth, its depth maps are the measurements, or else its cloud is. If
+    it is given as --pose, it supplies only the photos and the cameras.
     """
 
     def find_frames(self) -> None:

@@ -48,7 +48,7 @@ class Listing:
     def match(
         self, names: dict[str, str], photos: Mapping[str, str], max_gap: float | None, timed: bool
     ) -> tuple[dict[str, str], float | None]:
-        """For each frame, the stem of the file to `take`.
+        """Finds each frame's file, and returns the stems to pass to `take`.
 
         Files are matched by the frame's name, by its photo's name or by time, whichever finds the
         most. If that is time, frames with no file are left out, and the second result is the
@@ -91,7 +91,7 @@ class Listing:
 
 
 def by_number(name: str) -> tuple[list, str]:
-    """Sorts 9 before 10, and 1.25 before 1.5."""
+    """A sort key that puts 9 before 10, and 1.25 before 1.5."""
     parts = re.split(r"(\d+(?:\.\d+)?)", name)
     return [Decimal(part) if i % 2 else part for i, part in enumerate(parts)], name
 

@@ -59,7 +59,7 @@ class Sources:
     stretch: bool = False
     decimal: Decimal = "auto"
     max_error: float = 2.5
-    min_views: int = 3  # DN-Splatter asks for 5, which raised the error on a real street by 70 %
+    min_views: int = 3  # docs/files.md says why this is not DN-Splatter's 5
 
     def __post_init__(self) -> None:
         check_choice("prior_kind", self.prior_kind, PriorKind)
@@ -92,7 +92,7 @@ class Sources:
             )
 
     def check_files(self) -> None:
-        """Raises if a camera option lacks --intrinsics, which plain files cannot supply."""
+        """Raises if a camera option is given without the --intrinsics that it needs."""
         if (self.pose or self.extrinsics) and not (self.intrinsics or self.calibration):
             raise ValueError("a pose needs --intrinsics as well")
         if self.distortion and not self.intrinsics:

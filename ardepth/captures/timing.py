@@ -29,7 +29,7 @@ def time_of(name: str) -> float | None:
 
 
 def times_of(names: Iterable[str]) -> list[float]:
-    """Each name's time, or nothing unless all have one."""
+    """The time in each name, or an empty list if any name has none."""
     times = [*map(time_of, names)]
     return [] if None in times else [time for time in times if time is not None]
 
@@ -77,7 +77,7 @@ def assign_poses(
     times: Mapping[str, float],
     numberings: Sequence[Numbering],
 ) -> dict[str, np.ndarray | None]:
-    """Each frame's pose: by time if frames and poses have times, else by number or order."""
+    """Finds each frame's pose: by time if both have times, and otherwise by number or order."""
     clock, count = trajectory.times, len(trajectory.poses)
     if clock is not None and not (clock % 1).any() and clock[-1] < 10**9:  # frame numbers
         numbers = [number_of(name) for name in names]

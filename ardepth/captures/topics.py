@@ -1,4 +1,4 @@
-"""Which of a bag's topics are the photo, the measurements and their calibrations."""
+"""Chooses which of a bag's topics hold the photos, the measurements and their calibrations."""
 
 import re
 from collections.abc import Callable
@@ -43,7 +43,7 @@ def list_topics(bag: Bag) -> list[Topic]:
 
 
 def choose_topics(topics: list[Topic], rgb: str | None, depth: str | None) -> tuple[Topic, Topic]:
-    """The photo's topic and the measurements'. Raises if an unnamed one has several candidates.
+    """Chooses the topics of the photos and the measurements. Raises if the choice is ambiguous.
 
     If the bag has no photos, the colours of an organised cloud serve as one.
     """

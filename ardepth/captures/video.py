@@ -1,4 +1,4 @@
-"""A video as the photos, with a folder of measurements or one scan."""
+"""Reads a video as a capture's photos, with a folder of measurements or one scan."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -46,12 +46,12 @@ class VideoCapture(FolderCapture):
         self.times = self.times or {name: video.times[self._numbers[name]] for name in self.frames}
 
     def times_for(self, clock: np.ndarray | None) -> dict[str, float]:
-        """None are given if there is a pose for each frame and the names hold no times."""
+        """The frames' times, or none if the poses should simply be taken in order."""
         by_order = clock is not None and any(total == len(clock) for total, _ in self.numberings)
         return {} if by_order and not self._named_times else self.times
 
     def sort_by_time(self) -> None:
-        """The frames are in the video's order, and can be read in no other."""
+        """Does nothing, because a video's frames are already in order."""
 
     def readers(self, names: Sequence[str]) -> Iterator[Reader]:
         photos = self._video.photos([self._numbers[name] for name in names], self.sources.exif)
@@ -95,7 +95,7 @@ class VideoCapture(FolderCapture):
         found = {name: number for name, number in found.items() if number < count}
         if len(found) < max(len(names), count):
             self.notes.append(
-                f"left unpaired are {len(names) - len(found)} of the measurements and "
-                f"{count - len(found)} of {video.path}'s frames"
+                f"{len(found)} of {len(names)} depth frames found a partner among the {count} in "
+                f"{video.path}; the rest are skipped"
             )
         return found

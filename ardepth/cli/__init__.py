@@ -27,7 +27,7 @@ COMMANDS = {
 
 
 def main() -> None:
-    """Imports only the subcommand that is asked for, as the others are slow to load."""
+    """Runs the command. Only the chosen subcommand is imported, as the others are slow to load."""
     # Imports and traces make millions of lasting objects, in which there is no garbage to find.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -60,7 +60,7 @@ _program = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=F
 
 
 def _start(app: typer.Typer) -> None:
-    """Long waits say what they are for, and bad input ends in one line and exit status 1."""
+    """Runs `app` with notices during long waits. Bad input gives one line and exit status 1."""
     try:
         with waiting.shown_by(lambda line: print(line, file=sys.stderr, flush=True)):
             app()

@@ -14,17 +14,29 @@ _OUT, _METHOD = "Output", "Method"
 OutputOption = Annotated[
     Path, option(_OUT, "The depth map, or the folder of them.", "--output", "-o")
 ]
-FormatOption = Annotated[Format, option(_OUT, "Of a folder's maps; auto is the measurements' own.")]
-ScaleOption = Annotated[float | None, option(_OUT, "Write 16-bit integers, this many a metre.")]
-SigmaOption = Annotated[Path | None, option(_OUT, "A map of the standard deviation of log depth.")]
+FormatOption = Annotated[
+    Format, option(_OUT, "The format of the maps in an output folder. auto is that of --depth.")
+]
+ScaleOption = Annotated[
+    float | None, option(_OUT, "Write 16-bit integers with this many units per metre.")
+]
+SigmaOption = Annotated[
+    Path | None, option(_OUT, "Also write each pixel's relative standard deviation.")
+]
 PreviewOption = Annotated[
     Path | None,
-    option(_OUT, "A picture of input and result (.png); for many frames, .mp4 or .gif too."),
+    option(_OUT, "Also write a picture (.png), or one video of many frames (.mp4, .gif)."),
 ]
-ReportOption = Annotated[Path | None, option(_OUT, "λ, status, estimated error and time (.json).")]
+ReportOption = Annotated[
+    Path | None, option(_OUT, "Also write the status and the estimated error (.json).")
+]
 CloudOption = Annotated[
     Path | None,
-    option(_OUT, "A point cloud (.ply), fused if there are many frames; it needs intrinsics."),
+    option(
+        _OUT,
+        "Also write a point cloud (.ply), which needs intrinsics. Many frames are fused into one "
+        "file, or get one each in a folder.",
+    ),
 ]
 ForceOption = Annotated[bool, option(_OUT, "Redo a folder's finished frames.", "--force")]
 MethodOption = Annotated[Method, option(_METHOD, "The default method, or the paper's.")]
@@ -37,7 +49,12 @@ SequenceOption = Annotated[
     ),
 ]
 NoiseOption = Annotated[
-    str | None, option(_METHOD, "The measurements' relative s.d., as in 0.02, or auto.")
+    str | None,
+    option(
+        _METHOD,
+        "Smooth noisy measurements. Give their relative standard deviation, such as 0.02, or auto. "
+        "By default they are kept exactly.",
+    ),
 ]
 
 

@@ -18,7 +18,7 @@ FRAMES, SIZE, MEASURED = 16, (240, 320), 100  # of the sequence, and the measure
 
 def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the results.")],
-    scene: Annotated[str, typer.Option(help="room, outdoor, thin or curved.")] = "room",
+    scene: Annotated[str, typer.Option(help="One of room, outdoor, thin or curved.")] = "room",
     seed: Annotated[int, typer.Option(min=0, help="Chooses the layout and the errors.")] = 0,
     sequence: Annotated[
         bool, typer.Option("--sequence", help="Animate a moving camera and a moving object.")

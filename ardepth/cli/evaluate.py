@@ -22,7 +22,7 @@ from ardepth.runtime.atomic import destination
 from ardepth.runtime.cache import enable_compilation_cache
 
 Data = Annotated[
-    Path | None, typer.Option(help="A folder with data sets in it; without it, generated scenes.")
+    Path | None, typer.Option(help="A folder of data sets. Without it, generated scenes are used.")
 ]
 Out = Annotated[
     Path,
@@ -32,7 +32,7 @@ Out = Annotated[
 ]
 Datasets = Annotated[
     list[str] | None,
-    typer.Option("--dataset", help=f"Only this one, which must be there: {', '.join(DATASETS)}."),
+    typer.Option("--dataset", help=f"Score only this data set: {', '.join(DATASETS)}."),
 ]
 Models = Annotated[
     list[str] | None,
@@ -70,20 +70,21 @@ def evaluate(
         typer.Option(
             "--method",
             help=f"Your own module:function or NAME=module:function, "
-            f"or any of {', '.join(METHODS)}; else all of those.",
+            f"or any of {', '.join(METHODS)}. The default is all of those.",
         ),
     ] = None,
     patterns: Annotated[
         list[str] | None,
         typer.Option(
             "--pattern",
-            help=f"Any of {', '.join([*PATTERNS, *BENCHMARKS])}; else each data set's usual ones.",
+            help=f"How measurements are drawn: {', '.join([*PATTERNS, *BENCHMARKS])}. "
+            "Each data set has its own default.",
         ),
     ] = None,
     predictions: Predictions = None,
     reference: Annotated[
         str | None,
-        typer.Option(help="The method that ratios divide by; else default, or the first."),
+        typer.Option(help="The method that ratios divide by. Without it, default or the first."),
     ] = None,
     export: Annotated[
         bool, typer.Option("--export", help="Score nothing: save the inputs in OUT/inputs.")

@@ -33,7 +33,7 @@ _scene, _view, _where = (
 
 
 def _optional_inputs(command: Callable[..., None]) -> Callable[..., None]:
-    """`input_options`, except that with none of them given the command gets None."""
+    """Like `input_options`, but the command gets None if no input option is given."""
     with_inputs = input_options(command)
     parameters = dict(inspect.signature(with_inputs).parameters)
     parameters["depth"] = parameters["depth"].replace(default=None)
@@ -56,24 +56,32 @@ def explore(
     sources: Sources | None,
     truth: Annotated[Path | None, _scene(help="True depth, in the units of --depth.")] = None,
     frame: Annotated[Path | None, _scene(help="An .npz file of priors and depth.")] = None,
-    scene: Annotated[str | None, _scene(help="Generated: room, outdoor, thin or curved.")] = None,
+    scene: Annotated[
+        str | None, _scene(help="A generated scene: room, outdoor, thin or curved.")
+    ] = None,
     size: Annotated[str, _scene(help="The generated scene's HEIGHTxWIDTH.")] = "480x640",
     lam: Annotated[str, _view(help=f"λ, or {FITTED}; auto is 1 in the response stage.")] = "auto",
     stage: Annotated[Stage, _view(help="How much of the method runs.")] = "response",
     use_prior: Annotated[str | None, _view(help="The prior's name, if there are several.")] = None,
     pattern: Annotated[str | None, _view(help="measured, or a pattern such as grid.")] = None,
-    anchors: Annotated[int | None, _view(help="Keep at most this many anchors.")] = None,
-    noise: Annotated[float, _view(help="Relative noise to add to the anchors.")] = 0.0,
-    data_weight: Annotated[float | None, _view(help="Penalises the residual's size.")] = None,
-    laplacian_weight: Annotated[float | None, _view(help="Penalises its curvature.")] = None,
-    remove: Annotated[
-        list[str] | None, _view(help="Remove the anchors in LEFT,TOP,RIGHT,BOTTOM; repeatable.")
+    anchors: Annotated[int | None, _view(help="Keep at most this many measurements.")] = None,
+    noise: Annotated[float, _view(help="Relative noise to add to the measurements.")] = 0.0,
+    data_weight: Annotated[
+        float | None, _view(help="A larger one keeps corrections local.")
     ] = None,
-    seed: Annotated[int, _view(help="Chooses the scene, the anchors and the noise.")] = 0,
+    laplacian_weight: Annotated[
+        float | None, _view(help="A larger one smooths the corrections.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None,
+        _view(help="Remove the measurements in LEFT,TOP,RIGHT,BOTTOM; repeatable."),
+    ] = None,
+    seed: Annotated[int, _view(help="Chooses the scene, the pattern and the noise.")] = 0,
     view: Annotated[View, _view(help="The panels that are shown.")] = "overview",
     zoom: Annotated[str | None, _view(help="Magnify the maps: COLUMN,ROW,FACTOR.")] = None,
     select: Annotated[
-        str | None, _view(help="Light up pixels: prior or predicted,FROM,TO,NEAREST,FARTHEST.")
+        str | None,
+        _view(help="Highlight pixels: AXIS,FROM,TO,NEAREST,FARTHEST. AXIS is prior or predicted."),
     ] = None,
     display: Annotated[
         Literal["auto", "window", "browser"], _where(help="auto: a window if one can open.")

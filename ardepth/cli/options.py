@@ -48,7 +48,7 @@ INPUT_OPTIONS: dict[str, Any] = {
         int, option(_MEASUREMENTS, "The fewest images that must observe a COLMAP point.")
     ],
     "confidence": Annotated[
-        Path | None, option(_MEASUREMENTS, "The sensor's confidence in each pixel.")
+        Path | None, option(_MEASUREMENTS, "A map of the sensor's confidence in each pixel.")
     ],
     "min_confidence": Annotated[
         float | None,
@@ -73,7 +73,11 @@ INPUT_OPTIONS: dict[str, Any] = {
     ],
     "prior_kind": Annotated[
         PriorKind,
-        option(_PRIOR, "What the prior holds; auto asks the measurements, and metric is metres."),
+        option(
+            _PRIOR,
+            "What the prior holds. auto tells depth from disparity by the measurements, and metric "
+            "means metres.",
+        ),
     ],
     "keep_zeros": Annotated[
         bool,
@@ -88,7 +92,8 @@ INPUT_OPTIONS: dict[str, Any] = {
         Path | None,
         option(
             _CAMERA,
-            "fx,fy,cx,cy or width,height,fx,fy,cx,cy; or a file of those, of K, JSON or YAML.",
+            "The photo's intrinsics: fx,fy,cx,cy or width,height,fx,fy,cx,cy, or a text, JSON or "
+            "YAML file.",
         ),
     ],
     "distortion": Annotated[
@@ -101,8 +106,8 @@ INPUT_OPTIONS: dict[str, Any] = {
         Path | None,
         option(
             _CAMERA,
-            "From the camera to the scan or world: a 4×4 matrix, a trajectory (TUM's, KITTI's, or "
-            "a matrix a line) or a transforms.json.",
+            "The motion from the camera to the scan or world: a 4×4 matrix, a trajectory (TUM's, "
+            "KITTI's, or one matrix per line) or a transforms.json.",
         ),
     ],
     "extrinsics": Annotated[
@@ -111,16 +116,19 @@ INPUT_OPTIONS: dict[str, Any] = {
     ],
     "depth_intrinsics": Annotated[
         Path | None,
-        option(_CAMERA, "Of a depth camera that is not the photo's; it needs --extrinsics."),
+        option(_CAMERA, "The intrinsics of a separate depth camera. It needs --extrinsics."),
     ],
     "calibration": Annotated[
         Path | None,
         option(_CAMERA, "KITTI's calibration: an object or odometry file, or the raw folder."),
     ],
     "camera": Annotated[int, option(_CAMERA, "KITTI's camera number.")],
-    "rgb_topic": Annotated[str | None, option(_RECORDING, "A bag's photos, if it has several.")],
+    "rgb_topic": Annotated[
+        str | None, option(_RECORDING, "The topic of a bag's photos, if it has several.")
+    ],
     "depth_topic": Annotated[
-        str | None, option(_RECORDING, "A bag's depth images or clouds, if it has several.")
+        str | None,
+        option(_RECORDING, "The topic of a bag's depth images or clouds, if it has several."),
     ],
     "clock": Annotated[
         Clock, option(_RECORDING, "Pair a bag's messages by their stamps, or by their arrival.")
@@ -130,7 +138,11 @@ INPUT_OPTIONS: dict[str, Any] = {
     ],
     "max_gap": Annotated[
         float | None,
-        option(_RECORDING, "The most seconds between a pair; by default half a frame, to 0.05."),
+        option(
+            _RECORDING,
+            "The most seconds between a photo and its measurements. The default is half a frame "
+            "period, from 0.02 to 0.05.",
+        ),
     ],
 }
 

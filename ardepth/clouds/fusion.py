@@ -1,10 +1,12 @@
-"""One cloud of a scene from many views, whose depths disagree.
+"""Fuses many views, whose depths disagree a little, into one cloud.
 
-The cloud is projected into each view in turn. With z a point's depth there and d the view's, the
-view *sees* the point if |log(d/z)| is within a tolerance, and moves it along the ray to the mean of
-log z and log d, weighted by 1/σ². It *sees through* the point if d is beyond that. Pixels that see
-no point add one. A second round counts the votes of all the views, earlier and later, on the
-finished points, and drops those that too many see through: what has moved, and what was wrong.
+The cloud is projected into each view in turn. Let z be a point's depth there, and d the view's
+depth at that pixel. The view *sees* the point if |log(d/z)| is within a tolerance. The point then
+moves along the ray to the mean of log z and log d, weighted by 1/σ². The view *sees through* the
+point if d is farther than that. A pixel that sees no point adds one.
+
+A second pass counts the votes of all views on the finished points. It drops the points that too
+many views see through, which removes moving objects and errors.
 """
 
 from collections.abc import Callable, Iterable
@@ -18,11 +20,13 @@ from ardepth.clouds.store import Store
 from ardepth.clouds.surface import Cloud, Surface, turned
 from ardepth.problem.camera import transform_points
 
-TOLERANCE = 0.1, 0.3  # its least and its most, in log depth
-DEVIATIONS = 3  # between those, it is this many times the view's σ or its disagreement
-LEAST_SIGMA = 0.01  # no pose is good enough for a view to count for more
-AIM = 0.01  # radians by which a pose or an edge may be off: a ray that near a surface may hit it
-SEAM = 0.05  # radians over which new points follow the old ones beside them
+TOLERANCE = 0.1, 0.3  # the smallest and the largest tolerance, in log depth
+DEVIATIONS = 3  # in between, it is this many times the view's σ or its gap to the cloud
+LEAST_SIGMA = 0.01  # poses are never exact, so no view is trusted more than this
+# A pose or an edge may be off by this many radians, so a ray that close to a surface does not see
+# through it.
+AIM = 0.01
+SEAM = 0.05  # the angle, in radians, over which new points are aligned with their old neighbours
 MAJORITY = 3  # a point needs this many views that see it for each that sees through it
 
 
@@ -38,9 +42,9 @@ class _Sighting(NamedTuple):
 
 
 def fuse(surfaces: Callable[[], Iterable[Surface]]) -> Cloud:
-    """The cloud of the views that `surfaces` yields, with their poses. It is called twice.
+    """Fuses the posed views that `surfaces` yields. It calls `surfaces` twice.
 
-    One view is in memory at a time, and meets only the points that are near its field of view.
+    One view is in memory at a time, and is compared only with the points near its field of view.
     """
     store, coloured = Store(), False
     for surface in surfaces():
@@ -51,13 +55,13 @@ def fuse(surfaces: Callable[[], Iterable[Surface]]) -> Cloud:
     seen, crossed, doubted, refuted = votes = np.zeros((4, len(points)), np.int32)
     for surface in surfaces():
         found = _sight(store, surface)
-        # Where this view sees through what others agree on, it may have put a double behind that.
+        # Where this view sees through a surface that others agree on, its own points are suspect.
         wrong = np.zeros(surface.depth.shape, bool)
         wrong.put(found.pixel[found.crossed & (points["lead"][found.points] > 0)], True)
         double = found.seen & scipy.ndimage.maximum_filter(wrong, 3).take(found.pixel)
         votes[:, found.points] += np.stack([found.seen, found.crossed, found.doubted, double])
     keep = (seen >= MAJORITY * crossed) & (seen > np.minimum(refuted, 1))
-    # The sky passes for sure in a few views, but only just. What a camera approaches becomes surer.
+    # Drop points that most views are unsure of, such as sky, unless a few views are very sure.
     keep &= (doubted <= seen) | (points["weight"] > seen * (UNSURE / 2) ** -2)
     colours = np.rint(points["colour"][keep]).astype(np.uint8) if coloured else None
     return Cloud(points["position"][keep], turned(points["normal"][keep], np.eye(3)), colours)
@@ -121,7 +125,7 @@ def _merge(store: Store, surface: Surface) -> None:
     old["normal"] += share[:, None] * (turned(normals[pixel], to_world) - old["normal"])
     old["colour"] += share[:, None] * (rgb[pixel] - old["colour"])
     old["lead"] += 1
-    # Where points have drifted into one pixel that is as fine as their own were, one is enough.
+    # Of several points in one pixel, keep the heaviest, unless they came from much closer views.
     heaviest = np.zeros(weights.size, np.float32)
     np.maximum.at(heaviest, pixel, old["weight"])
     old["lead"][(old["weight"] < heaviest[pixel]) & (2 * old["area"] > areas[pixel])] = -1

@@ -1,15 +1,16 @@
-"""Which pixels of a depth map belong in a point cloud."""
+"""Chooses the pixels of a depth map that belong in a point cloud."""
 
 import numpy as np
 import scipy
 
-STEP_ANGLE = np.radians(3)  # a surface seen at this angle rises no more between two pixels
-LARGEST_STEP = 0.05  # of depth between neighbours, however few pixels the image has
-SLOPE_ANGLE = np.radians(8)  # nor than at this one, over several pixels
-SPAN = 0.005  # of the focal length: the distance over which a slope is taken
-RUN = 0.1  # of the focal length: a blurred edge is narrower, and a road is longer
-UNSURE = 0.1  # the largest σ of log depth to keep; twice that among measurements
-CELLS = 64  # along the image's longer side, for the distance to the measurements
+# A step between two pixels is an edge if it would mean seeing a surface at under this angle.
+STEP_ANGLE = np.radians(3)
+LARGEST_STEP = 0.05  # a larger relative step is always an edge
+SLOPE_ANGLE = np.radians(8)  # like STEP_ANGLE, for a slope over several pixels
+SPAN = 0.005  # the distance over which a slope is measured, as a share of the focal length
+RUN = 0.1  # a slope that goes on for this share of the focal length is a plane, not an edge
+UNSURE = 0.1  # the largest σ of log depth to keep; among measurements it is twice this
+CELLS = 64  # the longer side of the grid on which distances to measurements are found
 
 
 def is_sure(depth: np.ndarray, sigma: np.ndarray, sparse: np.ndarray) -> np.ndarray:
@@ -36,13 +37,13 @@ def is_sure(depth: np.ndarray, sigma: np.ndarray, sparse: np.ndarray) -> np.ndar
 
 
 def without_specks(keep: np.ndarray, focal: float) -> np.ndarray:
-    """`keep` without the islands of a few pixels that the other tests leave in mid-air."""
+    """Removes the islands of a few pixels from the mask `keep`."""
     islands, _ = scipy.ndimage.label(keep)
     return keep & (np.bincount(islands.ravel()) >= (3 * span_of(focal)) ** 2).take(islands)
 
 
 def _among(measured: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels that are as near a measurement as all would be, were those spread evenly."""
+    """A mask of the pixels that are near a measurement, relative to the measurements' spacing."""
     cells = [-(-side * CELLS // max(shape)) for side in shape]
     empty = np.ones(cells, bool)
     axes = zip(np.nonzero(measured), cells, measured.shape, strict=True)
@@ -55,10 +56,10 @@ def _among(measured: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def on_surface(depth: np.ndarray, focal: float) -> np.ndarray:
-    """The pixels that have a depth and do not fly between two surfaces.
+    """A mask of the pixels that have a depth and are not flying pixels between two surfaces.
 
-    Both ends of a step go, and so does the slope of a blurred edge. A distant road is as steep as
-    either, but it is a plane, on which disparity goes on rising at one rate towards the camera.
+    It drops both sides of a step, and the slope of a blurred edge. A distant road is just as steep,
+    but is kept because it is a plane: its disparity keeps rising at one rate towards the camera.
     """
     known = (depth > 0) & (depth < np.inf)
     with np.errstate(over="ignore"):
@@ -97,14 +98,14 @@ def span_of(focal: float) -> int:
 
 
 def gentler_change(values: np.ndarray, span: int, axis: int) -> np.ndarray:
-    """The change a pixel over `span` pixels, on the side where it is less: no edge spoils it."""
+    """The slope over `span` pixels, taken on the flatter side so that no edge spoils it."""
     before, after = changes(values, span, axis)
     gentler = np.where(is_gentler(before, after), before, after)
     return np.where(np.isnan(gentler), 0, gentler) / span
 
 
 def changes(values: np.ndarray, span: int, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """The differences over the `span` pixels before each, and after; NaN beyond the image."""
+    """The differences over the `span` pixels before and after each pixel; NaN beyond the image."""
     values = np.moveaxis(values, axis, 0)
     both = np.full_like(values, np.nan, shape=(len(values) + span, *values.shape[1:]))
     np.subtract(values[span:], values[:-span], out=both[span:-span])

@@ -1,12 +1,12 @@
-"""The points of a growing cloud, kept so that a view finds those near it without meeting all."""
+"""Stores a growing cloud in blocks, so that the points near a view are found quickly."""
 
 import numpy as np
 
 from ardepth.clouds.surface import Surface
 from ardepth.problem.camera import transform_points
 
-BLOCK = 1024  # points that share a bounding box; those that were added together lie together
-BEHIND = 2  # times a view's farthest depth: beyond it, the view has nothing to say of a point
+BLOCK = 1024  # consecutive points that share a bounding box
+BEHIND = 2  # a view ignores points beyond this many times its farthest depth
 POINT = np.dtype(
     [
         ("position", "f8", 3),  # in the world, whose coordinates may be a survey's
@@ -14,13 +14,13 @@ POINT = np.dtype(
         ("colour", "f4", 3),
         ("weight", "f4"),  # the sum of 1/σ²
         ("area", "f4"),  # of the surface that its pixel covered, in the view that added it
-        ("lead", "i4"),  # views that saw it again, less those that saw through it; gone below 0
+        ("lead", "i4"),  # views that saw it minus views that saw through it; < 0 is deleted
     ]
 )
 
 
 class Store:
-    """An array of POINT, and the box around each BLOCK of it."""
+    """An array of POINT records, with a bounding box for each BLOCK of them."""
 
     def __init__(self) -> None:
         self._all, self._count = np.zeros(0, POINT), 0
@@ -49,7 +49,7 @@ class Store:
             self._boxes[blocks, corner] = extreme(self._boxes[blocks, corner], reached)
 
     def compact(self, spare: int = 0) -> None:
-        """Forgets the points that are gone. If `spare` more are to come, it makes ample room."""
+        """Removes the deleted points, and makes room for at least `spare` more."""
         left = self.points[self.points["lead"] >= 0]
         self._count = len(left)
         self._all = np.zeros(len(left) + (spare and spare + len(left) // 2), POINT)
@@ -57,7 +57,7 @@ class Store:
         self.update(np.arange(len(left)), left)
 
     def near_view(self, surface: Surface) -> np.ndarray:
-        """The indices of the blocks that reach into the cone around a view."""
+        """The indices of the points whose blocks reach into the cone around a view."""
         camera, (height, width) = surface.camera, surface.depth.shape
         assert camera.from_world is not None
         low, high = self._boxes[: -(-self._count // BLOCK)].transpose(1, 0, 2)

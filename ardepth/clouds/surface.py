@@ -16,12 +16,12 @@ from ardepth.clouds.selection import (
 )
 from ardepth.problem.camera import Camera, transform_points
 
-BAND = 2**15  # pixels that become points at a time, and fit in the cache
+BAND = 2**15  # pixels converted at a time, so that they stay in the cache
 ASSUMED_SIGMA = 0.03  # of log depth, for a map that comes without an estimate
 
 
 class Cloud(NamedTuple):
-    """Points on surfaces."""
+    """A point cloud with normals, and colours if there are any."""
 
     points: np.ndarray  # (N, 3)
     normals: np.ndarray  # (N, 3), of unit length, on the side that was seen
@@ -30,7 +30,7 @@ class Cloud(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Surface:
-    """What one view sees. Its maps and its camera are all for one size."""
+    """One view's depth map, with what is needed to make points of it. All share one size."""
 
     camera: Camera
     depth: np.ndarray  # (H, W) float32; 0 where there is none
@@ -47,7 +47,7 @@ class Surface:
         sigma: ArrayLike | None = None,
         sparse: ArrayLike | None = None,
     ) -> Surface:
-        """Leaves out the pixels that fly at edges and, given their `sigma`, those that are unsure.
+        """Makes a surface without the flying pixels and, given `sigma`, the uncertain ones.
 
         `sparse` holds the measurements behind the depth, at any size.
         """
@@ -105,7 +105,7 @@ class Surface:
         return points, normals
 
     def reduced(self, most_pixels: int) -> Surface:
-        """With about that many pixels at most, and a camera that has no lens."""
+        """A copy with at most about `most_pixels` pixels, and a camera without lens distortion."""
         (height, width), camera = self.depth.shape, self.camera
         step = int(np.ceil(np.sqrt(self.depth.size / most_pixels)))
         matrix = camera.matrix / np.array([[step], [step], [1]])
@@ -150,5 +150,5 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def turned(normals: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """(N, 3) normals after the motion `matrix`, which may also scale."""
+    """Rotates (N, 3) normals by `matrix`, which may also scale, and normalises them."""
     return _unit(np.einsum("ij,nj->in", matrix[:3, :3].astype(np.float32), normals)).T

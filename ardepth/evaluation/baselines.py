@@ -21,7 +21,7 @@ from ardepth.problem.prior import Prior
 from ardepth.runtime.compiled import bounded_jit
 
 KNN_FARTHEST = 1000.0  # metres; without a limit one pixel near zero disparity decides AbsRel
-POISSON_ANCHOR_WEIGHT = 5.0
+POISSON_MEASUREMENT_WEIGHT = 5.0
 POISSON_GRADIENT_LIMIT = 3.0
 
 
@@ -33,11 +33,11 @@ def global_affine(prior: Prior, sparse: np.ndarray, lam: int) -> np.ndarray:
     """
     if lam not in (1, 0, -1):
         raise ValueError(f"lam must be 1, 0 or -1, not {lam}")
-    prior, anchors, depths = anchored(prior, sparse)
+    prior, measured_at, depths = usable_measurements(prior, sparse)
     predicted = prior.predicted()
     forward, back = (np.log, np.exp) if lam == 0 else (lambda x: x**lam,) * 2
     x = forward(np.where(predicted, prior.as_depth(), np.float32(1)))
-    slope, offset = _line(x.ravel()[anchors], forward(depths))
+    slope, offset = _line(x.ravel()[measured_at], forward(depths))
     if slope <= 0:
         raise ValueError("the fitted slope is not positive")
     aligned = np.where(predicted, slope * x + offset, np.float32(1))
@@ -50,18 +50,18 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
     """PriorDA's first stage: a line in disparity through each pixel's nearest measurements.
 
     They are weighted by 1/distance², and measured pixels are returned exactly. Where the nearest
-    ones share one prior value, the result is their mean; the original adds random jitter there.
-    A disparity that is not positive gives no depth.
+    ones share one prior value, the result is their mean; the original adds random jitter there. A
+    disparity that is not positive gives no depth.
     """
-    prior, anchors, depths = anchored(prior, sparse)
+    prior, measured_at, depths = usable_measurements(prior, sparse)
     disparity = prior.as_disparity().ravel()
-    q, y = disparity[anchors], (1 / depths).astype(np.float32)
+    q, y = disparity[measured_at], (1 / depths).astype(np.float32)
     depth = np.zeros(sparse.size, np.float32)
     wanted = prior.predicted()
-    wanted.flat[anchors] = False
+    wanted.flat[measured_at] = False
     # On a grid many measurements are equally far. The size of the leaves decides those ties.
-    tree = KDTree(np.transpose(np.unravel_index(anchors, sparse.shape)), leafsize=16)
-    ranks = range(1, min(count, anchors.size) + 1)
+    tree = KDTree(np.transpose(np.unravel_index(measured_at, sparse.shape)), leafsize=16)
+    ranks = range(1, min(count, measured_at.size) + 1)
     for pixels in np.array_split(np.flatnonzero(wanted), sparse.size // 2**18 + 1):
         places = np.transpose(np.unravel_index(pixels, sparse.shape))
         distance, nearest = (a.T for a in tree.query(places, ranks, workers=-1))
@@ -80,7 +80,7 @@ def knn(prior: Prior, sparse: np.ndarray, *, count: int = 5) -> np.ndarray:
             np.float32(1), mean_y + slope * (disparity[pixels] - origin - mean_q)
         )
     np.minimum(depth, max(KNN_FARTHEST, 10 * float(depths.max())), out=depth)
-    depth[anchors] = depths
+    depth[measured_at] = depths
     return depth.reshape(sparse.shape) * prior.predicted()
 
 
@@ -91,13 +91,13 @@ def lwlr(prior: Prior, sparse: np.ndarray, *, bandwidth: float | None = None) ->
     a ridge penalty of weight 1. A node at which every weight underflows keeps the global fit. As in
     FrozenRecon, there is a node every 32 px, and σ is 25 px on KITTI and 50 px at 480×640.
     """
-    prior, anchors, depths = anchored(prior, sparse)
+    prior, measured_at, depths = usable_measurements(prior, sparse)
     aligned = aligned_depth(prior, sparse)
-    a = aligned.ravel()[anchors].astype(np.float64)
+    a = aligned.ravel()[measured_at].astype(np.float64)
     longer = max(sparse.shape)
     bandwidth = bandwidth or (25 / 1242 if longer > 3 * min(sparse.shape) else 50 / 640)
     sigma, spacing = bandwidth * longer, min(32, longer / 20)
-    places = np.unravel_index(anchors, sparse.shape)
+    places = np.unravel_index(measured_at, sparse.shape)
     windows, hats = [], []
     for size in sparse.shape:
         nodes = min(round(size / spacing) + 1, size)
@@ -120,9 +120,9 @@ def poisson(prior: Prior, sparse: np.ndarray) -> np.ndarray:
 
     LDCM runs plain CG over a pyramid and stops when it stalls; this solves the same system fully.
     """
-    prior, anchors, depths = anchored(prior, sparse)
+    prior, measured_at, depths = usable_measurements(prior, sparse)
     measured = np.zeros(sparse.shape, np.float32)
-    measured.flat[anchors] = depths
+    measured.flat[measured_at] = depths
     depth, converged = _integrate(np.maximum(aligned_depth(prior, sparse), 0), measured)
     if not converged:
         raise ValueError("the Poisson solve did not converge")
@@ -135,7 +135,7 @@ def _integrate(aligned: Array, measured: Array) -> tuple[Array, Array]:
     guide, target = (jnp.log(jnp.where(a > 0, a, 1)) for a in (aligned, measured))
     everywhere = jnp.ones(aligned.shape, bool)
     edges = Edges(shift(everywhere, 0, 1), shift(everywhere, 1, 0))
-    ground = POISSON_ANCHOR_WEIGHT * (measured > 0).astype(jnp.float32)
+    ground = POISSON_MEASUREMENT_WEIGHT * (measured > 0).astype(jnp.float32)
     rhs = ground * (target - guide)
     for edge, (rows, columns) in zip(edges, [(0, 1), (1, 0)], strict=True):
         step = edge * (shift(guide, rows, columns) - guide)
@@ -152,15 +152,15 @@ def _integrate(aligned: Array, measured: Array) -> tuple[Array, Array]:
     return jnp.exp(jnp.clip(guide + r, -10, 10)), convergence.converged
 
 
-def anchored(prior: Prior, sparse: np.ndarray) -> tuple[Prior, np.ndarray, np.ndarray]:
+def usable_measurements(prior: Prior, sparse: np.ndarray) -> tuple[Prior, np.ndarray, np.ndarray]:
     """The prior with a definite kind, and the flat indices and depths of its measurements."""
     if sparse.ndim != 2 or prior.values.shape != sparse.shape:
         raise ValueError(f"the prior is {prior.values.shape}, but sparse is {sparse.shape}")
     prior = oriented(prior, sparse)
-    anchors = np.flatnonzero((sparse > 0) & (sparse < np.inf) & prior.predicted())
-    if not anchors.size:
+    measured_at = np.flatnonzero((sparse > 0) & (sparse < np.inf) & prior.predicted())
+    if not measured_at.size:
         raise ValueError("no measurement lies on a valid pixel of the prior")
-    return prior, anchors, sparse.ravel()[anchors].astype(np.float64)
+    return prior, measured_at, sparse.ravel()[measured_at].astype(np.float64)
 
 
 def aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
@@ -169,12 +169,12 @@ def aligned_depth(prior: Prior, sparse: np.ndarray) -> np.ndarray:
     A disparity has an unknown shift, so it cannot simply be inverted. It is first scaled and
     shifted as a disparity. Pixels with no prediction, such as sky, are put farthest.
     """
-    prior, anchors, depths = anchored(prior, sparse)
+    prior, measured_at, depths = usable_measurements(prior, sparse)
     relative = prior.as_depth()
     if prior.kind == "disparity":
         relative = np.asarray(fit_response(relative, sparse, lam=-1, prior_kind="depth")(relative))
     relative = np.where(relative > 0, relative, relative.max())
-    slope, offset = _line(relative.ravel()[anchors], depths)
+    slope, offset = _line(relative.ravel()[measured_at], depths)
     return slope * relative + offset
 
 

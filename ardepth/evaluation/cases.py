@@ -31,7 +31,10 @@ class Inputs:
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """Pixels without a prediction are neither measured nor scored, except in a benchmark."""
+    """One frame with one prior and one pattern.
+
+    Pixels without a prediction are neither measured nor scored, except in a benchmark.
+    """
 
     frame: Frame
     model: str

@@ -150,7 +150,7 @@ def _read(code: CodeType) -> tuple[str, tuple[str, ...], tuple[str, ...], tuple[
 
 
 def _members(owner: type | ModuleType) -> tuple:
-    """The function behind the annotations is left out: it holds docstrings, and Python's caches."""
+    """The members of a class or module, without dunder values and annotation functions."""
     return tuple(
         (name, member)
         for name, member in vars(owner).items()

@@ -13,7 +13,7 @@ from scipy import sparse as sp
 from scipy.optimize import isotonic_regression, least_squares
 from scipy.sparse.linalg import cg
 
-from ardepth.evaluation.baselines import aligned_depth, anchored
+from ardepth.evaluation.baselines import aligned_depth, usable_measurements
 from ardepth.problem.prior import Prior
 
 BINS = 24
@@ -42,14 +42,14 @@ def founref(
         threshold: a measurement this far from the first solution, in log depth, is left out of
             the second.
     """
-    prior, anchors, depths = anchored(prior, sparse)
+    prior, measured_at, depths = usable_measurements(prior, sparse)
     predicted, target = prior.predicted(), np.log(depths)
     relative = prior.as_depth()
     if prior.kind == "disparity":  # FounRef expects a depth
         relative = np.maximum(aligned_depth(prior, sparse), 0.1 * depths.min())
     log_prior = np.log(np.where(predicted, relative, 1), dtype=np.float64).ravel()
-    calibrated = _calibrate(log_prior, anchors, target, damping)
-    residual = target - calibrated[anchors]
+    calibrated = _calibrate(log_prior, measured_at, target, damping)
+    residual = target - calibrated[measured_at]
 
     low, high = np.quantile(calibrated[predicted.ravel()], [0, 1])
     low = max(low, np.median(target) - depth_step * MAX_LEVELS / 2)
@@ -57,29 +57,32 @@ def founref(
     level = (calibrated.clip(low, high) - low) / depth_step
     places = np.vstack([np.indices(sparse.shape).reshape(2, -1) / cell, level])
     shape = tuple(places.max(1).astype(int) + 2)
-    splat, penalty = _splat(places[:, anchors], shape), smoothness * _laplacian(shape, across)
+    splat, penalty = _splat(places[:, measured_at], shape), smoothness * _laplacian(shape, across)
 
     def solve(kept: np.ndarray, start: np.ndarray | None) -> np.ndarray:
         system = (splat[kept].T @ splat[kept] + penalty).tocsr()
         jacobi = sp.diags_array(1 / system.diagonal())
         return cg(system, splat[kept].T @ residual[kept], start, rtol=1e-4, M=jacobi)[0]
 
-    correction = solve(np.arange(anchors.size), None)
+    correction = solve(np.arange(measured_at.size), None)
     kept = np.flatnonzero(np.abs(splat @ correction - residual) <= threshold)
-    if 0 < kept.size < anchors.size:
+    if 0 < kept.size < measured_at.size:
         correction = solve(kept, correction)
     log_depth = calibrated + ndimage.map_coordinates(correction.reshape(shape), places, order=1)
     return np.exp(log_depth.clip(-80, 80), dtype=np.float32).reshape(sparse.shape) * predicted
 
 
-def _calibrate(x: np.ndarray, anchors: np.ndarray, y: np.ndarray, damping: float) -> np.ndarray:
+def _calibrate(x: np.ndarray, measured_at: np.ndarray, y: np.ndarray, damping: float) -> np.ndarray:
     """A robust line from log prior to log depth, bent by the mean residual in each of BINS."""
-    x = x - x[anchors].mean()
+    x = x - x[measured_at].mean()
     slope, offset = least_squares(
-        lambda line: line[0] * x[anchors] + line[1] - y, [0, y.mean()], loss="huber", f_scale=HUBER
+        lambda line: line[0] * x[measured_at] + line[1] - y,
+        [0, y.mean()],
+        loss="huber",
+        f_scale=HUBER,
     ).x
     line = slope * x + offset
-    fitted = line[anchors]
+    fitted = line[measured_at]
     bins = np.digitize(fitted, np.quantile(fitted, np.arange(1, BINS) / BINS))
     _, bins, counts = np.unique(bins, return_inverse=True, return_counts=True)
     centres = np.bincount(bins, fitted) / counts

@@ -140,7 +140,7 @@ def sweep_coordinates(
 ) -> Sweep:
     """Fits `sparse` at each of `lams` and scores against `truth` at the flat indices `pixels`."""
     lams, measured = np.asarray(lams, float), truth.ravel()[pixels]
-    anchors = np.flatnonzero((sparse > 0) & (sparse < np.inf))
+    measured_at = np.flatnonzero((sparse > 0) & (sparse < np.inf))
     errors, feasible = np.zeros((lams.size, pixels.size)), np.zeros(lams.size, bool)
     for i, lam in enumerate(lams):
         try:
@@ -152,5 +152,5 @@ def sweep_coordinates(
             continue
         depth = np.asarray(response(prior)).ravel()  # on the whole map, so nothing new compiles
         errors[i] = np.abs(depth[pixels] - measured)
-        feasible[i] = not at_edge(response, depth[anchors], sparse.ravel()[anchors])
+        feasible[i] = not at_edge(response, depth[measured_at], sparse.ravel()[measured_at])
     return Sweep(lams, np.mean(errors / measured, axis=1), errors.mean(axis=1), feasible)

@@ -1,6 +1,6 @@
-"""Notes the files of weights or settings that a method opens, so that new weights renew its rows.
+"""Notes the files of weights or settings that a method opens, so that a change rescores it.
 
-A fingerprint sees only the names that the code holds whole, and not one that it puts together.
+A fingerprint sees only file names that are literals in the code, not those built at run time.
 """
 
 import contextlib

@@ -1,1 +1,1 @@
-"""Files in and out: maps, photos, cameras, point sources and clouds. See docs/files.md."""
+"""Readers and writers for maps, photos, cameras, point lists and clouds. See docs/files.md."""

@@ -1,4 +1,4 @@
-"""NumPy's .npy and .npz files, without pickles."""
+"""Reads NumPy's .npy and .npz files, and refuses pickled objects."""
 
 import re
 import zipfile

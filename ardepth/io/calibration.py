@@ -1,4 +1,4 @@
-"""Intrinsics, poses and KITTI's calibration, from the files that devices and data sets give."""
+"""Reads intrinsics, poses and KITTI's calibration from the files of devices and data sets."""
 
 import dataclasses
 import json
@@ -45,7 +45,7 @@ _FIELDS = {
 
 
 def read_intrinsics(source: str | Path, lens: LensModel = "auto") -> Camera:
-    """A camera from a text, JSON, YAML or NumPy file, or from numbers typed as "fx,fy,cx,cy".
+    """Reads a camera from a text, JSON, YAML or NumPy file, or from a typed "fx,fy,cx,cy".
 
     `lens` names the model of the file's distortion, or says that the image is "rectified".
     """
@@ -67,7 +67,7 @@ def is_typed(source: str | Path) -> bool:
 
 
 def read_pose(path: str | Path) -> np.ndarray:
-    """A 4×4 rigid motion from the 12 or 16 numbers of a file, row by row."""
+    """Reads a 4×4 rigid motion from a file of 12 or 16 numbers, given row by row."""
     path, key = split_key(path)
     with reading(path, "a 4×4 matrix"):
         if path.suffix.lower() in FIELD_SUFFIXES:
@@ -80,7 +80,7 @@ def read_pose(path: str | Path) -> np.ndarray:
 
 
 def rigid(matrices: np.ndarray) -> np.ndarray:
-    """(N, 3, 4) or (N, 4, 4) matrices as 4×4. Raises if one is not a rigid motion."""
+    """Returns (N, 3, 4) or (N, 4, 4) matrices as 4×4, and raises if one is not a rigid motion."""
     poses = np.tile(np.eye(4), (len(matrices), 1, 1))
     poses[:, : matrices.shape[1]] = np.where(np.isfinite(matrices), matrices, np.nan)
     turns = np.nan_to_num(poses[:, :3, :3])
@@ -102,7 +102,7 @@ def rigid(matrices: np.ndarray) -> np.ndarray:
 
 
 def read_kitti_calibration(path: str | Path, camera: int = 2, velodyne: bool = True) -> Camera:
-    """A rectified camera and its pose from the Velodyne; `camera` 2 is the left colour one.
+    """Reads a rectified camera and its pose relative to the Velodyne. Camera 2 is left colour.
 
     `path` is an object or odometry calibration file, or the raw data's folder or either file in it.
     Without `velodyne`, the pose is from camera 0, whose poses the odometry benchmark gives.
@@ -140,7 +140,7 @@ def read_kitti_calibration(path: str | Path, camera: int = 2, velodyne: bool = T
 
 
 def crop_kitti(camera: Camera, shape: Shape) -> Camera:
-    """The camera of KITTI's standard crop, if `shape` is that; else `camera` itself."""
+    """Adjusts `camera` to KITTI's standard crop if `shape` is that crop's size."""
     full = camera.shape or _KITTI_SIZES.get(round(camera.matrix[0, 2], 4))
     if shape != KITTI_CROP or not full or full not in _KITTI_SIZES.values():
         return camera
@@ -193,7 +193,7 @@ def _read_fields(path: Path) -> Any:
 
 
 def _leaves(fields: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """The names and values in nested fields. A matrix is given as its field `data`."""
+    """Yields the names and values in nested fields. A matrix yields its field `data`."""
     if not isinstance(fields, dict):
         yield name, fields
     elif isinstance(fields.get("data"), list):

@@ -9,17 +9,20 @@ from ardepth.problem.camera import Camera, Shape, transform_points
 from ardepth.problem.measurements import Measurements, inside, rasterise
 
 CHUNK = 2**15  # points worked on at a time, so that they stay in the cache
-PINHOLE_ERROR = 1.0  # pixels, rms: how closely an organised cloud must fit a camera
+PINHOLE_ERROR = 1.0  # the largest rms error, in pixels, of a camera fitted to an organised cloud
 
 
 def project_points(points: ArrayLike, intrinsics: ArrayLike, shape: Shape) -> np.ndarray:
-    """The depth map of (N, 3) points in the camera's frame: the nearest in each pixel, else 0."""
+    """Projects (N, 3) points in the camera's frame into a depth map.
+
+    Each pixel gets the depth of its nearest point, or 0 if it has none.
+    """
     with np.errstate(all="ignore"):
         return rasterise(_project(np.asarray(points), Camera(np.asarray(intrinsics))), shape)
 
 
 def measure_scan(points: np.ndarray, camera: Camera, shape: Shape) -> Measurements:
-    """Those of a scan's (N, 3) points that lie in front of the camera and in its image."""
+    """The measurements from those of a scan's (N, 3) points that the camera has in view."""
     with np.errstate(all="ignore"):
         seen = [
             np.stack([u, v, z])[:, inside(u, v, shape) & (z > 0) & (z < np.inf)]
@@ -36,7 +39,7 @@ def _project(points: np.ndarray, camera: Camera) -> Iterator[tuple[np.ndarray, .
 
 
 def fit_pinhole(points: np.ndarray) -> Camera | None:
-    """The pinhole camera at the origin whose pixels are an (H, W, 3) cloud's points, or None."""
+    """Fits the pinhole camera that produced an organised (H, W, 3) cloud. None if none fits."""
     step = 1 + min(points.shape[:2]) // 100
     rows, columns = (step * index for index in np.nonzero(points[::step, ::step, 2] > 0))
     x, y, z = points[rows, columns].astype(float).T

@@ -15,14 +15,14 @@ from ardepth.problem.camera import Camera
 from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.files import Unusable, check_size, reading
 
-FLOAT32_REACH = 1e4  # beyond it, float32 cannot tell millimetres apart
-_CHUNK = 2**15  # points, which fit in the cache while their fields are interleaved
+FLOAT32_REACH = 1e4  # beyond this coordinate, float32 cannot tell millimetres apart
+_CHUNK = 2**15  # points written at a time, so that they stay in the cache
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8"}  # names such as float32 are NumPy's too
 
 
 def read_cloud(path: str | Path) -> np.ndarray:
-    """The (N, 3) vertices of a text or binary PLY file, at no loss of precision."""
+    """Reads the (N, 3) vertices of a text or binary PLY file, at their full precision."""
     with reading(path, "a PLY file") as path, path.open("rb") as file:
         start = file.read(2**16)
         file.seek(end := start.index(b"\n", start.index(b"end_header")) + 1)
@@ -50,7 +50,7 @@ def read_cloud(path: str | Path) -> np.ndarray:
 
 
 def read_columns(file: IO[bytes], count: int, columns: list[int]) -> np.ndarray:
-    """These columns of the next `count` lines of text, in float64."""
+    """Reads the given columns of the next `count` lines of text, in float64."""
     with warnings.catch_warnings(action="ignore"):  # of blank lines, and of no lines
         rows = np.loadtxt(file, usecols=columns, max_rows=count, ndmin=2)
     if len(rows) < count:
@@ -59,7 +59,7 @@ def read_columns(file: IO[bytes], count: int, columns: list[int]) -> np.ndarray:
 
 
 def coordinates(records: np.ndarray) -> np.ndarray:
-    """The fields x, y and z along a last axis, as floats; a view where they lie side by side."""
+    """Stacks the fields x, y and z along a last axis as floats, without a copy if possible."""
     wide = np.result_type(np.float32, *(records.dtype[axis] for axis in "xyz"))
     return structured_to_unstructured(records[["x", "y", "z"]], wide)
 
@@ -72,10 +72,11 @@ def write_cloud(
     sigma: ArrayLike | None = None,
     sparse: ArrayLike | None = None,
 ) -> int:
-    """Writes a depth map's surfaces as a binary PLY, atomically, and returns how many points.
+    """Writes a depth map as a binary PLY file, atomically, and returns the number of points.
 
-    They are in the world's frame if the camera has a pose, and else in the camera's. Given the
-    `sigma` of `ardepth.uncertainty` and the measurements, it also leaves out what is unsure.
+    The points are in the world's frame if the camera has a pose, and otherwise in the camera's.
+    Given the `sigma` of `ardepth.uncertainty` and the measurements `sparse`, it leaves out the
+    pixels that are too uncertain.
     """
     return write_ply(path, Surface.of(depth, camera, rgb, sigma, sparse).cloud())
 

@@ -73,7 +73,7 @@ def read_colmap(folder: str | Path) -> SparseModel:
 
 
 def _view(image: Any, points: dict[int, tuple[float, ...]]) -> RegisteredImage:
-    lens = copy.copy(image.camera)  # which outlives the reconstruction
+    lens = copy.copy(image.camera)  # the copy outlives the reconstruction
     check_size(shape := (lens.height, lens.width))
     from_world = np.vstack([image.cam_from_world().matrix(), [0, 0, 0, 1]])
     seen = image.get_observation_points2D()
@@ -134,7 +134,7 @@ def _lens(camera: Any) -> Lens | None:
 
 
 def lens_fields(lens: Lens | None) -> dict[str, Any]:
-    """Any lens, OpenCV's or COLMAP's, as plain values for `lens_of`."""
+    """Turns a lens into plain values that can be stored. `lens_of` turns them back."""
     if isinstance(lens, _OwnLens):
         return {"model": lens.camera.model.name, "params": lens.camera.params.tolist()}
     return dataclasses.asdict(lens) if isinstance(lens, OpenCVLens) else {}
@@ -147,7 +147,7 @@ def lens_of(fields: dict[str, Any]) -> Lens | None:
 
 
 class _OwnLens(NamedTuple):
-    """One of COLMAP's models that OpenCV does not have."""
+    """A COLMAP lens model that OpenCV does not have."""
 
     camera: Any
 

@@ -14,7 +14,7 @@ BACKGROUND = 1e9  # Blender writes 1e10 where a ray hit nothing, or the largest 
 
 
 def read_exr(path: Path) -> np.ndarray:
-    """The depth as (channels, H, W), from any part of the file. Background becomes infinity."""
+    """Reads the depth channels as (channels, H, W). A renderer's background becomes infinity."""
     exr = require("OpenEXR", "exr")
     data = path.read_bytes()
     for part in exr.File(BytesIO(data), header_only=True).parts:
@@ -50,7 +50,7 @@ def _depth_channels(names: list[str]) -> list[str]:
 
 
 def write_exr(file: BytesIO, values: np.ndarray) -> None:
-    """One uncompressed channel, named Y so that OpenCV and viewers read it as grey."""
+    """Writes one uncompressed channel, named Y so that OpenCV and viewers read it as grey."""
     exr = require("OpenEXR", "exr")
     header = {"compression": exr.NO_COMPRESSION, "type": exr.scanlineimage}
     exr.File(header, {"Y": values}).write(file)

@@ -1,4 +1,4 @@
-"""Distortion coefficients, under the names that calibration tools give their models."""
+"""Turns distortion coefficients, and the name that a tool gives their model, into a lens."""
 
 import re
 from typing import Literal
@@ -15,7 +15,7 @@ _RADIAL = "opencv|plumb_bob|rational_polynomial|rad(ial)?.?tan(gential)?|.*brown
 
 
 def make_lens(coefficients: ArrayLike, model: str = "") -> OpenCVLens | None:
-    """The lens of OpenCV's coefficients, or None if it does not distort."""
+    """The lens that OpenCV's coefficients describe, or None if it does not distort."""
     numbers, model = np.ravel(coefficients).astype(float), model.strip().lower()
     if not np.isfinite(numbers).all():
         raise Unusable("its distortion coefficients are not finite")

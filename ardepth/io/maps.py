@@ -1,4 +1,7 @@
-"""Maps with one number per pixel. A format is one entry in `READERS` and one in `WRITERS`."""
+"""Reads and writes maps, which hold one number per pixel.
+
+To add a format, add an entry to `READERS` and one to `WRITERS`.
+"""
 
 import zlib
 from collections.abc import Callable
@@ -23,7 +26,7 @@ FLOAT_ONLY = (".pfm", ".exr")
 
 
 def read_map(path: str | Path, usual: str = "") -> np.ndarray:
-    """A file's (H, W) numbers as they are stored. "file.npz:name" picks an array; see `read_array`.
+    """Reads an (H, W) map in its stored type. For "file.npz:name" and `usual`, see `read_array`.
 
     Singleton axes are dropped, and so are the copies of a channel that is repeated as RGB.
     """
@@ -61,7 +64,7 @@ def check_writable(path: str | Path, integer: bool) -> None:
 
 
 def quantise(depth: np.ndarray, scale: float) -> tuple[np.ndarray, int]:
-    """`depth`·`scale` as uint16, and how many depths did not fit. Those become 0: no depth."""
+    """Returns `depth`·`scale` as uint16, and the number of depths that did not fit and became 0."""
     codes = np.rint(depth * np.float32(scale))
     fits = (codes > 0) & (codes < SATURATED)
     lost = np.count_nonzero(depth > 0) - np.count_nonzero(fits)

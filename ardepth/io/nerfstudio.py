@@ -1,4 +1,4 @@
-"""nerfstudio's transforms.json.
+"""Reads and writes the cameras in nerfstudio's transforms.json.
 
 Its cameras are OpenGL's, which look along −z with y up, and its first pixel's centre is (0.5, 0.5).
 """
@@ -17,8 +17,8 @@ from ardepth.problem.lens import OpenCVLens
 from ardepth.runtime.files import Unusable, read_text, reading
 
 TRANSFORMS = "transforms.json"
-DEPTH_SCALE = 1000  # its reader takes every depth file to be in thousandths of the poses' unit
-UNIT = "depth_unit_scale_factor"  # its name for the inverse of that, which ardepth writes down
+DEPTH_SCALE = 1000  # nerfstudio expects depth files in thousandths of the poses' unit
+UNIT = "depth_unit_scale_factor"  # the field that holds 1 / DEPTH_SCALE
 _FLIP = np.diag([1.0, -1, -1, 1])
 _PERSPECTIVE = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL")
 _TERMS = ("k1", "k2", "k3", "k4", "p1", "p2")  # in the order of its distortion_params
@@ -44,7 +44,7 @@ def is_transforms(source: str | Path | None) -> bool:
 
 
 def read_transforms(path: str | Path) -> Scene:
-    """Each frame's files and camera. As in nerfstudio, a field at the top wins over a frame's."""
+    """Reads each frame's files and camera. As in nerfstudio, top-level fields take priority."""
     with reading(path, "nerfstudio's transforms.json") as path:
 
         def file(name: str | None) -> Path | None:

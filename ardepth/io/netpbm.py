@@ -12,7 +12,7 @@ _HEADER = rb"P([2356fF])" + 3 * rb"(?:\s|#.*\n)+([-+.\de]+)" + rb"(?: *\r?\n|\s)
 
 
 def read_netpbm(path: Path) -> np.ndarray:
-    """(H, W, channels) samples as they are stored, whatever maximum the header states."""
+    """Reads the (H, W, channels) samples as stored, whatever maximum the header states."""
     with path.open("rb") as file:
         header = re.match(_HEADER, file.read(4096))
     if not header:

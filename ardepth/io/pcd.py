@@ -12,14 +12,14 @@ from ardepth.runtime.files import Unusable, check_size, reading
 
 
 class Cloud(NamedTuple):
-    """Points in rows and columns. One that is not organised like an image has a single row."""
+    """Points in rows and columns. A cloud that is not organised like an image has one row."""
 
     points: np.ndarray  # (H, W, 3)
     packed: np.ndarray | None = None  # (H, W) colours, as 0xAARRGGBB
 
     @classmethod
     def of_records(cls, records: np.ndarray) -> Cloud:
-        """From an (H, W) array with PCL's fields."""
+        """Makes a cloud from an (H, W) structured array with PCL's field names."""
         names = records.dtype.names or ()
         if not {*"xyz"} <= set(names):
             raise Unusable(f"has the fields {', '.join(names)}, and not x, y and z")
@@ -35,7 +35,7 @@ class Cloud(NamedTuple):
 
 
 def read_pcd(path: str | Path) -> Cloud:
-    """A text, binary or compressed file. Text is read as float64, whatever its header says."""
+    """Reads a text, binary or compressed PCD file. Text is always read as float64."""
     pypcd4 = require("pypcd4", "scans")
     with reading(path, "a PCD file") as path, path.open("rb") as file:
         lines = []
@@ -65,7 +65,7 @@ def read_pcd(path: str | Path) -> Cloud:
 
 
 def _packed(colours: np.ndarray) -> np.ndarray:
-    """Colours from text. PCL writes an integer; old versions wrote a float of the same bits."""
+    """Decodes a text file's colours: integers, or in old files floats with the same bits."""
     whole = (colours >= 0) & (colours < 2**32) & (colours == np.floor(colours))
     bits = colours.astype(np.float32).view(np.uint32)
     return np.where(whole, np.where(whole, colours, 0).astype(np.uint32), bits)

@@ -1,4 +1,4 @@
-"""Photos, and the samples of PNG and JPEG files."""
+"""Reads photos, and maps that are stored as PNG or JPEG pictures."""
 
 import contextlib
 from pathlib import Path
@@ -24,12 +24,12 @@ _FORMATS = PngImageFile, JpegImageFile, PpmImageFile, BmpImageFile, TiffImageFil
 
 
 def read_photo(path: str | Path, exif: Exif = "ask") -> np.ndarray:
-    """An (H, W, 3) uint8 RGB photo. `exif` says what to do if it is tagged as turned."""
+    """Reads an (H, W, 3) uint8 RGB photo. `exif` says what to do if it is tagged as rotated."""
     return read_oriented_photo(path, exif)[0]
 
 
 def read_oriented_photo(path: str | Path, exif: Exif) -> Photo:
-    """`read_photo`'s pixels, and the EXIF orientation that `turn` needs to set them upright."""
+    """Like `read_photo`, but also returns the EXIF orientation that the pixels still have."""
     path, key = split_key(path)
     with reading(path, "a photo (PNG, JPEG, TIFF, BMP, WebP or PPM)"):
         if path.suffix.lower() in ARRAY_SUFFIXES:
@@ -42,17 +42,17 @@ def read_oriented_photo(path: str | Path, exif: Exif) -> Photo:
             if image.mode[0] in "IF":  # grey of over 8 bits, which `convert` would clip
                 grey = np.asarray(image, np.float32)
                 rgb = np.dstack(3 * [(grey * (255 / (grey.max() or 1))).astype(np.uint8)])
-            elif image.mode == "P":  # which may have transparency
+            elif image.mode == "P":  # a palette may have transparency
                 rgb = np.asarray(image.convert("RGBA").convert("RGB"))
             else:
                 rgb = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-            if image.format == "TIFF":  # which Pillow turns as it loads
+            if image.format == "TIFF":  # Pillow turns a TIFF as it loads it
                 rgb = turn(rgb, orientation, back=True)
         return orient(rgb, orientation, exif)
 
 
 def orient(rgb: np.ndarray, orientation: int, exif: Exif, tag: str = "EXIF tag") -> Photo:
-    """Stored pixels, turned as `exif` asks."""
+    """Turns the pixels upright if `exif` is "apply". With "ask", it refuses a rotated photo."""
     if exif == "ask" and orientation in range(2, 9):
         raise Unusable(
             f"its {tag} says that it is rotated: pass --exif ignore if the measurements match the "
@@ -71,7 +71,7 @@ def turn(image: np.ndarray, orientation: int, back: bool = False) -> np.ndarray:
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """A picture's samples at their full bit depth, or float depth from MoGe's logarithmic PNG."""
+    """Reads a picture at its full bit depth. MoGe's logarithmic PNG is decoded to float depth."""
     with open_picture(path) as image:
         if image.format == "PPM":
             return read_netpbm(path)

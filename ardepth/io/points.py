@@ -1,4 +1,4 @@
-"""Lists of (u, v, depth) or (x, y, z) in CSV files, as people and spreadsheets save them."""
+"""Reads lists of (u, v, depth) or (x, y, z) from CSV files, however they were saved."""
 
 import csv
 import itertools
@@ -21,7 +21,7 @@ _NAMES = (("u", "col", "column", "x"), ("v", "row", "y"), ("depth", "z", "d"))
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _GROUPED = {mark: rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+" for mark in ".,"}
-_HEAD = 100  # lines in which the table must start
+_HEAD = 100  # the table must start within this many lines
 
 
 class _Layout(NamedTuple):
@@ -33,7 +33,7 @@ class _Layout(NamedTuple):
 
 
 def read_points(path: str | Path, decimal: Decimal = "auto") -> np.ndarray:
-    """(N, 3) rows of column u, row v and depth, from named columns or from three unnamed ones.
+    """Reads (N, 3) rows of column u, row v and depth, from named columns or three unnamed ones.
 
     `decimal` is needed only where a number such as 1,234 can be read in two ways.
     """
@@ -41,7 +41,7 @@ def read_points(path: str | Path, decimal: Decimal = "auto") -> np.ndarray:
 
 
 def read_table(path: str | Path, decimal: Decimal) -> tuple[np.ndarray, Titles]:
-    """`read_points`' rows, and what their columns are called."""
+    """Like `read_points`, but also returns what the header says that the rows are."""
     with reading(path, "a table of u, v and depth") as path:
         text = re.sub("[\\xa0\\u202f]", "", read_text(path))  # spreadsheets group digits with these
         lines = text.split("\n")
@@ -60,7 +60,7 @@ def _split(lines: list[str], delimiter: str) -> Any:
 
 
 def _find_layout(lines: list[str]) -> _Layout:
-    """The first line that names the columns or is a point, under any delimiter."""
+    """Finds the delimiter and the columns, from the first line that is a header or a point."""
     for (number, line), delimiter in itertools.product(enumerate(lines), ";\t|, "):
         cells = [cell.strip() for cell in next(_split([line.lstrip("#%/ ")], delimiter), [])]
         filled = [i for i, cell in enumerate(cells) if cell]
@@ -78,7 +78,7 @@ def _find_layout(lines: list[str]) -> _Layout:
 
 
 def _named_columns(cells: list[str]) -> list[int] | None:
-    """Where u, v and depth are, if all are there. A unit may follow a name, as in "Depth (m)"."""
+    """The indices of u, v and depth in a header, or None. A unit may follow, as in "Depth (m)"."""
     unit = r"[\s_]*[(\[]?(px|pixels?|[mc]?m|met(er|re)s)?[)\]]?"
     columns = []
     for names in _NAMES:

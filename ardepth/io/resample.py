@@ -14,7 +14,7 @@ def same_aspect(a: Shape, b: Shape, tolerance: float) -> bool:
 
 
 def resize_prior(prior: np.ndarray, shape: Shape, blend_zeros: bool = True) -> np.ndarray:
-    """Bilinear resizing of a float32 map over its finite values. Its holes stay holes, as NaN.
+    """Resizes a float32 map bilinearly over its finite values. Its holes stay holes, as NaN.
 
     Without `blend_zeros`, zeros stay zeros and are mixed into no other pixel, as they may be sky.
     """

@@ -1,4 +1,4 @@
-"""LiDAR scans and point clouds as measurements."""
+"""Reads LiDAR scans and point clouds, and finds the points that a camera cannot see."""
 
 import math
 from pathlib import Path
@@ -13,11 +13,11 @@ from ardepth.runtime.files import Unusable, check_size, reading
 
 SCAN_SUFFIXES = (".bin", ".ply", ".pcd", ".las", ".laz")
 NOISE_CLASSES = (7, 18)  # LAS's low and high noise
-HIDDEN_RATIO = 1.2  # how much farther than the points around it a hidden point is
+HIDDEN_RATIO = 1.2  # a point is hidden if it is this many times as far as the points around it
 
 
 def read_scan(path: str | Path) -> np.ndarray:
-    """(N, 3) points from a KITTI or nuScenes .bin, a PLY, PCD, LAS or LAZ, or an array."""
+    """Reads (N, 3) points from a KITTI or nuScenes .bin, a PLY, PCD, LAS or LAZ, or an array."""
     path, key = split_key(path)
     suffix = path.suffix.lower()
     if suffix == ".ply":
@@ -47,7 +47,7 @@ def read_scan(path: str | Path) -> np.ndarray:
 
 
 def _read_las(path: Path) -> np.ndarray:
-    """In float64, without the points that are marked as withheld or as noise."""
+    """Reads the points in float64, without those that are marked as withheld or as noise."""
     with require("laspy", "scans").open(path) as file:
         check_size((count := file.header.point_count,))
         points, read, kept = np.empty((count, 3)), 0, 0
@@ -93,7 +93,7 @@ def _floats_a_point(floats: np.ndarray) -> int | None:
 
 
 def hidden_points(sparse: np.ndarray) -> np.ndarray:
-    """The projected points that show through gaps in a nearer surface.
+    """A mask of the projected points that show through gaps in a nearer surface.
 
     Those have much nearer points close by in all four diagonal directions. A point on a slanted
     surface or beside an edge has them on one side only.

@@ -14,7 +14,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(path: Path) -> np.ndarray:
-    """The samples of the first image; of a palette image, its colours."""
+    """Reads the first image. A palette image gives its colours, not its indices."""
     import tifffile
 
     with tifffile.TiffFile(path) as file:
@@ -25,7 +25,7 @@ def read_tiff(path: Path) -> np.ndarray:
 
 
 def write_tiff(file: BytesIO, values: np.ndarray) -> None:
-    """One uncompressed grey image."""
+    """Writes one uncompressed grey image."""
     import tifffile
 
     tifffile.imwrite(file, values, photometric="minisblack")

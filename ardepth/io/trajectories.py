@@ -1,4 +1,4 @@
-"""A camera's poses over time: TUM's and KITTI's trajectory files, and poses between their lines."""
+"""Reads a camera's poses over time, as in TUM's and KITTI's files, and interpolates them."""
 
 import dataclasses
 import re
@@ -12,8 +12,8 @@ from ardepth.io.arrays import ARRAY_SUFFIXES, read_array, split_key
 from ardepth.io.calibration import FIELD_SUFFIXES, as_numbers, read_pose, rigid, split_lines
 from ardepth.runtime.files import Unusable, read_text, reading
 
-HELD = 0.1  # seconds for which a pose still holds past an end, but at most the usual step
-# No pose is made up within a gap that is both this many usual steps and this many seconds long.
+HELD = 0.1  # the most seconds for which the first or last pose is used beyond its time
+# Tracking counts as lost in a gap that is both this many usual steps and this many seconds long.
 LOST_STEPS, LOST_SECONDS = 5, 0.5
 _COLUMNS = ["t|.*time.*", *(f"(t_?|p.*)?{a}" for a in "xyz"), *(f"(q|ori).*{a}" for a in "xyzw")]
 _FORMS = "TUM's time tx ty tz qx qy qz qw, or a 3×4 or 4×4 matrix row by row"
@@ -21,14 +21,14 @@ _FORMS = "TUM's time tx ty tz qx qy qz qw, or a 3×4 or 4×4 matrix row by row"
 
 @dataclasses.dataclass(frozen=True)
 class Trajectory:
-    """Rigid motions in order."""
+    """A series of poses, with their times if those are known."""
 
     poses: np.ndarray  # (N, 4, 4)
     times: np.ndarray | None = None  # (N,) seconds, rising
 
     @classmethod
     def of_rows(cls, rows: np.ndarray) -> Trajectory:
-        """From rows of time, tx, ty, tz, qx, qy, qz, qw, in any order."""
+        """Makes a trajectory from rows of time, tx, ty, tz, qx, qy, qz, qw. The rows are sorted."""
         times, first = np.unique(rows[:, 0], return_index=True)
         return cls(from_quaternions(rows[first, 1:]), times)
 
@@ -111,7 +111,7 @@ def _read_rows(text: str) -> np.ndarray:
 
 
 def _named_columns(text: str, width: int) -> list[int]:
-    """Where TUM's eight numbers are, if a header names a quaternion: some put its w first."""
+    """The indices of TUM's eight columns if a header names them all, and otherwise none."""
     for line in text[:4000].lower().split("\n"):
         names = re.findall(r'[^\s,;#%"]+', re.sub(r"\[.*?]|\(.*?\)", "", line))
         found = [[i for i, name in enumerate(names) if re.fullmatch(c, name)] for c in _COLUMNS]

@@ -1,4 +1,4 @@
-"""A video's frames as photos, and pictures as a video, through PyAV. A GIF needs only Pillow."""
+"""Reads a video's frames as photos, and writes pictures as a video. All but GIFs need PyAV."""
 
 import contextlib
 import itertools
@@ -16,7 +16,7 @@ from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError, Unusable, check_size, reading
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mts", ".mpg", ".mpeg")
-JUMP = 60  # frames; to one that is farther ahead, seeking is faster than decoding
+JUMP = 60  # beyond this many frames ahead, seeking is faster than decoding
 _ORIENTATIONS = {90: 8, 180: 3, 270: 6}  # EXIF's, by the angle to turn anticlockwise
 
 
@@ -32,14 +32,14 @@ class Video:
                 for packet in container.demux(stream)
                 if packet.size and not packet.is_corrupt
             ]
-            self.missing = max(stream.frames - len(packets), 0)  # of those that its header states
+            self.missing = max(stream.frames - len(packets), 0)  # frames that were cut off
             self._stamps = sorted(stamp for stamp, hidden in packets if not hidden)
             if not self._stamps:
                 raise Unusable("holds no frames")
             self.times = (np.array(self._stamps) - self._stamps[0]) * float(stream.time_base)
 
     def photos(self, numbers: Sequence[int], exif: Exif) -> Iterator[Photo | FileError]:
-        """The frames with these rising numbers. A frame that cannot be read yields its error."""
+        """Yields the frames with these rising numbers, or the error of one that cannot be read."""
         done = 0
         while done < len(numbers):  # a damaged frame does not stop those after it
             try:
@@ -112,7 +112,7 @@ def _fit(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
 
 
 def _write_gif(path: Path, frames: Iterable[Image.Image], rate: float, fixed: np.ndarray) -> None:
-    """Pillow's `save_all` would hold every frame in memory."""
+    """Writes a frame at a time, because Pillow's `save_all` would hold them all in memory."""
     duration = 10 * max(2, round(100 / rate))  # players slow down whatever is faster
     with path.open("wb") as file:
         for number, frame in enumerate(frames):

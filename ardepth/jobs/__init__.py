@@ -1,1 +1,1 @@
-"""From the options of `ardepth complete` to finished files: plan, run, outputs, records."""
+"""Runs `ardepth complete`: plans the files, completes the frames and records what is done."""

@@ -1,7 +1,7 @@
-"""The files that hold all of a run's frames: one fused cloud, and one video.
+"""Writes the outputs that combine all frames of a run: the fused cloud and the video.
 
-Each frame leaves a small piece beside its record, as one of its outputs. The files are made from
-the pieces of the finished frames, whichever run or process has finished them.
+Each frame saves a small intermediate file, its piece. The cloud and the video are built from the
+pieces of all finished frames, whichever run or process finished them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,13 +20,13 @@ from ardepth.problem.measurements import reduce_measurements
 from ardepth.problem.view import View
 from ardepth.runtime.files import FileError, reading
 
-FUSED_PIXELS = 200_000  # of a frame, at most: the other frames fill in between them
+FUSED_PIXELS = 200_000  # the most pixels that one frame adds to a fused cloud
 PANEL_SIDE = 640  # pixels along the longer side of a video's panel, at most
 RATE = 10  # frames a second, where the source has no clock
 
 
 def save_surface(path: Path, surface: Surface) -> None:
-    """A frame's piece of the fused cloud."""
+    """Saves a frame's piece of the fused cloud."""
     if surface.camera.from_world is None:
         raise ValueError("the frame has no pose, so it cannot be part of one cloud")
     surface = surface.reduced(FUSED_PIXELS)
@@ -38,7 +38,7 @@ def save_surface(path: Path, surface: Surface) -> None:
 
 
 def save_panels(path: Path, view: View, depth: np.ndarray) -> None:
-    """A frame's piece of the video."""
+    """Saves a frame's piece of the video."""
     assert view.prior
     step = -(-max(depth.shape) // PANEL_SIDE)
     image, depth = (
@@ -88,7 +88,7 @@ def _write_preview(path: Path, pieces: dict[str, Path], rate: float) -> None:
 
 
 def load_surface(path: Path) -> Surface:
-    """What `save_surface` has saved."""
+    """Loads a piece that `save_surface` wrote."""
     stored = _load(path)
     depth, sigma = stored["depth"], stored["sigma"].astype(np.float32)
     camera = Camera(

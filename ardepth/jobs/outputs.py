@@ -32,13 +32,13 @@ from ardepth.runtime.atomic import atomic_write, destination
 from ardepth.runtime.files import FileError, Unusable
 from ardepth.runtime.provenance import file_versions
 
-LISTED = 1000  # rejected measurements whose pixels a report gives
+LISTED = 1000  # the most rejected measurements that a report lists
 COARSE = 50  # below this many units, rounding to integers costs over 1 %
 _DRAWING = threading.Lock()  # matplotlib is not thread-safe
 
 
 class Solved(NamedTuple):
-    """A frame that is ready to be written. The last four fields are a sequence's `Result`."""
+    """A completed frame that is ready to be written. The last two fields are for sequences."""
 
     view: View
     started: float
@@ -48,14 +48,14 @@ class Solved(NamedTuple):
     track: int | None = None
 
     def place(self) -> dict[str, Any]:
-        """A sequence's pose for it, from the camera to the world, and which world that is."""
+        """The report's fields for the frame's camera-to-world pose and track, in a sequence."""
         if self.from_world is None:
             return {}
         return {"pose": np.linalg.inv(self.from_world).tolist(), "track": self.track}
 
 
 class Outputs:
-    """The files of a plan. `write` may run on several threads."""
+    """Writes the files of a plan. `write` may run on several threads."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.format = plan, plan.targets.format
@@ -65,9 +65,9 @@ class Outputs:
             self.inverse_scales = splatting.choose_scales(depths)
 
     def integer_scale(self, view: View) -> float | None:
-        """What depth is multiplied by to be written as integers; None if it is not.
+        """The factor that turns depth into the output's integers, or None for a float output.
 
-        Raises wherever the outputs would take a guess at units or at the camera.
+        It raises if an output needs units or a camera that the options do not give.
         """
         sources, targets = self.plan.capture.frames[view.name], self.plan.targets
         paths = self.plan.paths[view.name]
@@ -98,15 +98,15 @@ class Outputs:
     def write(self, frame: Solved, estimate: Any) -> dict[str, Any]:
         """Writes a view's files and returns its report, or raises if it failed.
 
-        `estimate` is its `Uncertainty`, which is needed if the targets are `estimated`.
+        `estimate` is the frame's `Uncertainty`, or None if no output needs it.
         """
         view, out, status = frame.view, frame.out, Status(int(frame.out.status))
         sources, paths = self.plan.capture.frames[view.name], self.plan.paths[view.name]
-        own = status & ~Status.ALONE  # a run speaks of that once, for all its frames
+        own = status & ~Status.ALONE  # that flag is reported once, for the whole run
         notes = [*view.notes, *([own.explain()] if own else [])]
         isolated = Status.NO_SHARED_SURFACE in status and not view.sparse.any()
         unshared = f" and {Status.NO_SHARED_SURFACE.explain()}" * isolated
-        if self.format in TRAINERS and not (view.sparse.any() or out.ok):  # it needs every file
+        if self.format in TRAINERS and not (view.sparse.any() or out.ok):  # a trainer needs a file
             paths = {field: paths[field] for field in ("output", "report") if field in paths}
             notes = [f"it observes no point{unshared}, so it is written as having no depth"]
         elif isolated:
@@ -174,7 +174,7 @@ class Outputs:
         return report
 
     def describe(self, view: View, from_world: np.ndarray | None) -> dict[str, Any] | None:
-        """A view's frame in transforms.json, or None if the trajectory has no pose for it."""
+        """A view's entry in transforms.json, or None if the trajectory has no pose for it."""
         capture, paths = self.plan.capture, self.plan.paths[view.name]
         if capture.poses and capture.poses[view.name] is None:
             return None
@@ -188,7 +188,7 @@ class Outputs:
         return fields | {"depth_file_path": self._relative(paths["output"])}
 
     def write_transforms(self, described: dict[str, dict[str, Any]]) -> None:
-        """nerfstudio's transforms.json of the frames that are finished, if there are any."""
+        """Writes nerfstudio's transforms.json for the finished frames, if there are any."""
         capture, frames = self.plan.capture, []
         path = Path(self.plan.targets.output, nerfstudio.TRANSFORMS)
         for name, fields in described.items():
@@ -209,10 +209,10 @@ class Outputs:
         return Path(os.path.relpath(destination(Path(path)), folder)).as_posix()
 
     def write_scales(self, done: Mapping[str, dict[str, Any]], running: bool = False) -> None:
-        """For 3D Gaussian Splatting, the file of all scales. It turns off frames without depth.
+        """Writes 3D Gaussian Splatting's file of scales. A frame without depth gets the scale 0.
 
-        `done` holds the finished frames' facts. While a run is `running`, the file also counts on
-        the frames that have points and no older file.
+        `done` holds the facts of the finished frames. While the run is `running`, a frame that has
+        points and no older file is expected to finish, and gets its scale already.
         """
 
         def has_depth(name: str) -> bool:
@@ -228,7 +228,7 @@ class Outputs:
             write_json(Path(self.plan.targets.output, splatting.PARAMETERS), fields)
 
     def stand_in(self, done: Mapping[str, dict[str, Any]]) -> None:
-        """Gives a trainer, which needs a file for every image, "no depth" for those not `done`."""
+        """Writes an empty map for each unfinished image, as a trainer needs a file for all."""
         self.write_scales(done)
         for name in self.images.keys() - done.keys():
             if not (path := self.plan.paths[name]["output"]).exists():
@@ -237,14 +237,14 @@ class Outputs:
 
 
 def _at(view: View, from_world: np.ndarray | None) -> Camera | None:
-    """The view's camera, at the pose that a sequence has for it if there is one."""
+    """The view's camera, moved to the pose `from_world` if a sequence supplies one."""
     if view.camera is None or from_world is None:
         return view.camera
     return dataclasses.replace(view.camera, from_world=from_world)
 
 
 def _as_integers(depth: np.ndarray, scale: float, path: Path, notes: list[str]) -> np.ndarray:
-    """`depth`·`scale` as uint16 for the file `path`. What that loses is added to `notes`."""
+    """Returns `depth`·`scale` as uint16, and adds a warning to `notes` if that loses much."""
     codes, lost = quantise(depth, scale)
     kept = np.count_nonzero(codes)
     if lost:

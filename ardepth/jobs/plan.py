@@ -1,4 +1,4 @@
-"""Where each frame's results go, checked so that no output can do harm."""
+"""Decides where each frame's results go, and checks that no output overwrites another file."""
 
 import dataclasses
 import itertools
@@ -24,16 +24,16 @@ from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError
 
 RECORDS = ".ardepth"  # the folder beside the depth maps that says which are finished
-# The outputs that may be one file for all frames, by its extension, and each frame's piece of it.
+# The outputs that may be one file for all frames: their extensions, and the names of their pieces.
 GATHERED = {"preview": (".mp4", ".gif"), "cloud": (".ply",)}
 PIECES = {"cloud": "surface", "preview": "panels"}
 
 
 @dataclasses.dataclass
 class Listener:
-    """What a run has to say beside its frames' outcomes. A `watch` may replace these."""
+    """Callbacks for a run's progress and warnings. A `watch` function may replace them."""
 
-    # A pass over the frames that writes none: what it does, the frames so far, and their total.
+    # Reports a pass that writes no frame: its name, the frames done so far, and their total.
     advance: Callable[[str, int, int], object] = lambda activity, count, total: None
     warn: Callable[[str], object] = lambda note: None
 
@@ -58,7 +58,11 @@ class Plan(NamedTuple):
 
 
 def make_plan(sources: Sources, targets: Targets, sequence: SequenceMode = "off") -> Plan:
-    """Raises if an output cannot hold its content, or would replace an input or another output."""
+    """Lists the frames and their output files.
+
+    It raises if an output's format cannot hold its content, or if an output would replace an input
+    or another output.
+    """
     capture, given = open_capture(sources), targets.paths()
     if targets.format in TRAINERS and not isinstance(capture, ColmapCapture):
         raise FileError(sources.depth, f"--format {targets.format} needs a COLMAP model")
@@ -117,7 +121,7 @@ def make_plan(sources: Sources, targets: Targets, sequence: SequenceMode = "off"
 
 
 def beside_records(output: Path, ending: str) -> Path:
-    """A file of the run's own that goes with the depth map `output`."""
+    """The path of an internal file that belongs to the depth map `output`."""
     return destination(output.parent) / RECORDS / f"{output.name}.{ending}"
 
 

@@ -1,8 +1,8 @@
-"""Which frames of a folder are finished, so that a rerun can skip them.
+"""Records which frames are finished, so that a rerun can skip them.
 
-A record, one small file a frame, is written after the frame's outputs. It holds while the settings,
-the inputs, the outputs and the code that leads from one to the other are as they were then.
-In a sequence, the inputs include those of the frames that it may have drawn on.
+A record is a small file that is written after a frame's outputs. It stays valid while the settings,
+the inputs, the outputs and the code are unchanged. In a sequence, a frame's inputs include those of
+every frame that it may have drawn on.
 """
 
 import dataclasses
@@ -25,7 +25,7 @@ Facts = dict[str, Any]  # of a finished frame, or the "error" of a sequence's fr
 
 
 def make_records(plan: Plan, names: Sequence[str], options: dict[str, Any]) -> dict[str, Record]:
-    """An offline result depends on every frame, and an online one on the earlier frames alone."""
+    """Makes each frame's record. Offline it depends on all frames; online, on earlier ones."""
     records = {name: Record(plan, name, options) for name in names}
     if plan.sequence:
         drawn_on = fingerprint(plan.sequence)
@@ -46,7 +46,7 @@ class Record:
         settings = (
             vars(sources) | {"model": "callable"} if callable(sources.model) else vars(sources)
         )
-        # A file is known by its state, however its folder is spelled.
+        # Only a file's name, size and times count, so its folder may be spelled in any way.
         names = {field: Path(settings[field] or "").name for field in (*FILES, "model")}
         # A trajectory may grow with the frames, so only this frame's pose in it counts.
         files = (dataclasses.replace(sources, pose=None) if plan.capture.poses else sources).files()
@@ -59,7 +59,7 @@ class Record:
         self.inputs = fingerprint(settings | names, states, moment, units, options, code)
 
     def load(self) -> Facts | None:
-        """What was saved with the frame, if it is still finished."""
+        """The facts that were saved with the frame, or None if it must be redone."""
         try:
             fields = json.loads(self.path.read_bytes())
             intact = "error" in fields["facts"] or all(
@@ -76,7 +76,7 @@ class Record:
 
 
 class GatheredRecord:
-    """The record of a file that is made from the pieces of these frames."""
+    """The record of a fused cloud or a video, which is valid while its pieces are unchanged."""
 
     def __init__(self, plan: Plan, field: str, names: Sequence[str]) -> None:
         self._output = destination(plan.gathered[field])
@@ -98,7 +98,7 @@ class GatheredRecord:
 
 
 def _state(path: Path) -> list[int]:
-    """Size and times. The change time also tells of a swap that kept the modification time."""
+    """A file's size and times. The ctime reveals a replacement that kept the mtime."""
     try:
         status = path.stat()
     except OSError:

@@ -15,14 +15,14 @@ from ardepth.runtime.files import FRAME_ERRORS
 
 
 class Rehearsal:
-    """Traces the programs for the first view's sizes, on a thread of its own. It solves nothing."""
+    """Compiles the solver for the first view's size on a background thread, without solving."""
 
     def __init__(self, kind: PriorKind, options: dict[str, Any]) -> None:
         self._kind, self._options = kind, options
         self._thread: threading.Thread | None = None
 
     def start(self, view: View) -> None:
-        """Call it from one thread at a time. Only the first call does anything."""
+        """Starts the thread on the first call. It is not thread-safe."""
         if self._thread is None:
             self._thread = threading.Thread(target=self._trace, args=(view,))
             self._thread.start()

@@ -61,7 +61,7 @@ def _run(plan: Plan, force: bool, options: dict[str, Any]) -> Iterator[Outcome]:
     """Completes this process's share of the frames that are not finished."""
     capture, names = plan.capture, plan.share()
     trainer, first = plan.targets.format in TRAINERS, cluster.is_first()
-    # One file speaks of all frames, or each frame depends on the others.
+    # All frames' records are needed if one file covers them all, or if they depend on each other.
     indexed = trainer or plan.targets.format == "nerfstudio" or plan.gathered or plan.sequence
     recorded = [*capture.frames] if indexed else names if capture.many else []
     records = make_records(plan, recorded, options)
@@ -128,7 +128,7 @@ def _each_alone(stages: Stages, names: list[str]) -> Iterator[Solved | Outcome]:
 
 
 def _write_whole(stages: Stages, done: dict[str, Facts]) -> Iterator[Outcome]:
-    """Writes the files that speak of all the finished frames. It yields those that cannot be."""
+    """Writes the files that cover all finished frames, and yields an error for any it cannot."""
     plan, world = stages.plan, find_world(stages.plan, done)
     for note in world.notes:
         plan.listener.warn(note)

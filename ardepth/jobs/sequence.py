@@ -1,4 +1,4 @@
-"""Takes a capture's frames through `ardepth.sequence`, so that an interrupted run can resume."""
+"""Completes a capture as a sequence, in such a way that an interrupted run can resume."""
 
 import contextlib
 import dataclasses
@@ -24,8 +24,8 @@ from ardepth.sequence.offline import Offline
 from ardepth.sequence.online import LENDERS, Online
 from ardepth.sequence.shelf import Shelf
 
-# Frames with measurements that an online run repeats to resume. The first half lend to the second,
-# over which the running average forgets where it began.
+# To resume, an online run repeats this many frames with measurements. The first half supply
+# measurements to the second half, during which the running average settles.
 REPLAYED = 2 * LENDERS
 
 
@@ -75,7 +75,7 @@ def _replay(plan: Plan, earlier: dict[str, Facts]) -> list[str]:
 
 
 def complete_offline(stages: Stages, finished: dict[str, Facts], shelf: Path) -> Iterator[Outcome]:
-    """Looks at this process's frames, compares all, and then writes those not `finished`."""
+    """Completes this process's frames alone, compares all, and writes the unfinished ones."""
     plan, run, passes = stages.plan, Offline(shelf), itertools.count(1)
     numbers = {name: number for number, name in enumerate(plan.capture.frames)}
     names = [name for name in plan.share() if not _is_unread(finished, name)]
@@ -108,10 +108,11 @@ def complete_offline(stages: Stages, finished: dict[str, Facts], shelf: Path) ->
 
 @contextlib.contextmanager
 def shelf_of(plan: Plan, records: dict[str, Record], force: bool) -> Iterator[Path | None]:
-    """The folder of an offline run's state, which stays if the run is interrupted; else None.
+    """Yields the folder for an offline run's state, or None for any other run.
 
-    Its name stands for all the inputs. It holds the network's predictions too, since every frame
-    is read twice. All processes must have loaded their records, and must leave together.
+    The folder is named by a fingerprint of all inputs, and stays if the run is interrupted. It also
+    holds the network's predictions, since every frame is read twice. All processes must have loaded
+    their records before they enter, and must leave together.
     """
     if plan.sequence and force:  # an old failure would keep its frame out of a resumed run
         for name in plan.share():
@@ -137,7 +138,7 @@ def shelf_of(plan: Plan, records: dict[str, Record], force: bool) -> Iterator[Pa
 
 
 def _remove_unused_shelves(shelves: Path, kept: Path | None = None) -> None:
-    """Another run into the same folder holds the lock of its own shelf."""
+    """Deletes the state of earlier runs, except any that a running process has locked."""
     for folder in {path.with_suffix("") for path in shelves.glob("sequence-*.lock")} - {kept}:
         lock = folder.with_suffix(".lock")
         with contextlib.suppress(TimeoutError), FileLock(lock, timeout=0):
@@ -160,7 +161,11 @@ def _kept_on(shelf: Shelf, names: list[str]) -> Callable[[str, Callable[[], Prio
 
 
 def _frame(stages: Stages, view: View, from_world: np.ndarray | None = None) -> Frame:
-    """Without poses, a camera's `from_world` leads from a sensor that moves with it."""
+    """Turns a view into a sequence's frame.
+
+    If the capture has no poses, the camera's `from_world` is only its pose relative to the depth
+    sensor, so it is replaced.
+    """
     if view.camera and not stages.plan.posed:
         camera = dataclasses.replace(view.camera, from_world=from_world)
         view = dataclasses.replace(view, camera=camera)

@@ -18,7 +18,8 @@ from ardepth.problem.view import View
 from ardepth.runtime.atomic import WriteError
 from ardepth.runtime.files import FRAME_ERRORS, FileError
 
-WORKERS = min(4, os.cpu_count() or 1)  # threads that read, as many that write, and frames for each
+# The number of reading threads, of writing threads, and of frames queued for each.
+WORKERS = min(4, os.cpu_count() or 1)
 
 
 class Outcome(NamedTuple):
@@ -36,7 +37,10 @@ class Loaded(NamedTuple):
 
 
 class Stages:
-    """One frame's bad input does not stop the others: its `Outcome` goes on in its place."""
+    """The reading and writing stages of a run.
+
+    A frame that fails does not stop the others. An `Outcome` with its error is passed on instead.
+    """
 
     def __init__(self, plan: Plan, records: dict[str, Record], options: dict[str, Any]) -> None:
         self.plan, self.records, self.options = plan, records, options
@@ -87,7 +91,7 @@ class Stages:
             return self._failed(frame.view.name, error, unread=False)
 
     def _facts(self, frame: Solved) -> dict[str, Any]:
-        """What a later run, or the files of all frames, must know of a finished frame."""
+        """What a later run, or an output that covers all frames, must know of a finished frame."""
         out, nerfstudio = frame.out, self.plan.targets.format == "nerfstudio"
         kind = "disparity" if out.response.inverted else "depth"
         return {
@@ -99,7 +103,7 @@ class Stages:
         }
 
     def _failed(self, name: str, error: Exception, unread: bool) -> Outcome:
-        """A sequence records bad input, since to try one frame again it must read the others."""
+        """A failed frame's outcome. A sequence records it, since a retry rereads all frames."""
         cause = str(error) or "out of memory"
         if self.plan.sequence and (unread or isinstance(error, ValueError)):
             self.records[name].save({"error": cause, "unread": unread, "kind": None})
@@ -107,7 +111,7 @@ class Stages:
 
 
 def _ahead[T](futures: Iterable[Future[T]]) -> Iterator[T]:
-    """The results in order, with only `WORKERS` more started: memory stays flat."""
+    """Yields the results in order. At most `WORKERS` more are started, which bounds the memory."""
     window: deque[Future[T]] = deque()
     for future in futures:
         window.append(future)

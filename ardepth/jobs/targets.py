@@ -1,4 +1,4 @@
-"""What a run is asked to write."""
+"""The options that name the output files."""
 
 import dataclasses
 from pathlib import Path
@@ -35,7 +35,7 @@ class Targets:
 
     @classmethod
     def among(cls, options: dict[str, Any]) -> Targets:
-        """From those of `options` that are its fields."""
+        """Picks the output options out of all `options`."""
         names = (field.name for field in dataclasses.fields(cls))
         return cls(**{name: options[name] for name in names if name in options})
 

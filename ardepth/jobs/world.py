@@ -1,4 +1,4 @@
-"""Which of a sequence's frames lie in one world, and so may share a cloud or a transforms.json."""
+"""Finds the frames whose poses share one world, and so can go in one cloud or transforms.json."""
 
 from collections import Counter
 from collections.abc import Sized
@@ -15,6 +15,8 @@ CHECK_POSES = "check that they lead from the camera to the world, in the measure
 
 
 class World(NamedTuple):
+    """The frames that share a world, and what to tell the user about the others."""
+
     posed: list[str]  # the frames whose poses are in it
     fused: list[str]  # those of them that belong in the cloud
     notes: list[str]  # for the user
@@ -28,7 +30,7 @@ def find_world(plan: Plan, done: dict[str, Facts]) -> World:
 
 
 def _given(plan: Plan, done: dict[str, Facts]) -> World:
-    """A frame that agrees with no neighbour may be misplaced, and is not fused."""
+    """The world of given poses. A frame that agrees with no neighbour is not fused."""
     names, cloud = [*done], plan.gathered.get("cloud")
     alone = [name for name in done if done[name]["alone"]]
     if not alone:
@@ -45,7 +47,7 @@ def _given(plan: Plan, done: dict[str, Facts]) -> World:
 
 
 def _estimated(plan: Plan, done: dict[str, Facts]) -> World:
-    """Each time that the motion is lost, a track with a world of its own begins."""
+    """The world of estimated poses, which is that of the longest unbroken track."""
     files = [plan.gathered["cloud"]] if "cloud" in plan.gathered else []
     files += [Path(plan.targets.output, TRANSFORMS)] * (plan.targets.format == "nerfstudio")
     tracks = Counter(facts["track"] for facts in done.values())

@@ -19,7 +19,7 @@ def matches(session: Any) -> bool:
 
 
 def predict(session: Any, rgb: np.ndarray) -> np.ndarray:
-    """The network's output at the photo's size; NaN in the sky, which it clips to 0."""
+    """Runs the network and resizes its output to the photo. The sky, where it gives 0, is NaN."""
     [port], shape = session.get_inputs(), rgb.shape[:2]
     size = graph.fixed_shape(port) or input_shape(shape)
     [output] = graph.run(session, {port.name: _prepare(rgb, size)}, [session.get_outputs()[0].name])
@@ -42,5 +42,5 @@ def _prepare(rgb: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 
 
 def input_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The shorter side at 518, and the other at the nearest multiple of 14."""
+    """The network's input size: a shorter side of 518, and sides that are multiples of 14."""
     return tuple(PATCH * round(side * (SIDE / min(shape)) / PATCH) for side in shape)

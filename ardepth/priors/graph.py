@@ -8,7 +8,7 @@ _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}  # the others
 
 
 def run(session: Any, feeds: dict[str, Any], outputs: list[str]) -> list[np.ndarray]:
-    """These outputs in float32. A feed that the graph does not take is left out."""
+    """Returns the named outputs in float32. A feed that the graph does not take is ignored."""
     typed = {
         port.name: np.asarray(feeds[port.name], _TYPES.get(port.type, port.type[7:-1]), order="C")
         for port in session.get_inputs()
@@ -17,5 +17,5 @@ def run(session: Any, feeds: dict[str, Any], outputs: list[str]) -> list[np.ndar
 
 
 def fixed_shape(port: Any) -> tuple[int, ...] | None:
-    """The height and width of an image input that takes only one size."""
+    """The height and width that an image input requires, or None if it takes any size."""
     return tuple(port.shape[2:]) if all(isinstance(side, int) for side in port.shape[2:]) else None

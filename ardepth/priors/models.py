@@ -45,7 +45,7 @@ DEFAULT_MODEL = "moge-2-small"
 
 
 def load_model(name_or_path: str | Path = DEFAULT_MODEL) -> Model:
-    """A callable from a photo to a `Prior`, for a name in `MODELS` or a local ONNX file."""
+    """Loads a model from `MODELS` or an ONNX file, as a function from a photo to a `Prior`."""
     runtime = require("onnxruntime", "priors")
     published = MODELS.get(str(name_or_path))
     if not (published or Path(name_or_path).exists()):

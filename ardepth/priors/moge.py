@@ -1,4 +1,4 @@
-"""MoGe-2: the graph gives a point map with an unknown shift along z, which is recovered here."""
+"""MoGe-2. Its network gives 3-D points with an unknown shift along z, which is recovered here."""
 
 from typing import Any
 
@@ -8,8 +8,8 @@ from PIL import Image
 from ardepth.priors import graph
 
 TOKENS = 3600  # the top of the trained range, and the authors' default
-PATCH = 14  # pixels a token
-SAMPLES = 64  # a side of the grid on which the shift is fitted
+PATCH = 14  # pixels along the side of a token
+SAMPLES = 64  # points along each side of the grid on which the shift is fitted
 
 
 def matches(session: Any) -> bool:
@@ -18,7 +18,7 @@ def matches(session: Any) -> bool:
 
 
 def predict(session: Any, rgb: np.ndarray) -> np.ndarray:
-    """Depth in the model's own metres; NaN where its mask rejects a pixel."""
+    """Predicts depth in the model's own metres, with NaN where its mask rejects a pixel."""
     [port] = (port for port in session.get_inputs() if len(port.shape) == 4)
     shape, tokens = rgb.shape[:2], TOKENS
     rows, columns = (round((TOKENS * a / b) ** 0.5) for a, b in (shape, shape[::-1]))
@@ -43,7 +43,10 @@ def _resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def recover_shift(points: np.ndarray, valid: np.ndarray) -> float:
-    """The t that minimises Σ |f·(x, y)/(z + t) − (u, v)|², with f at its best for each t."""
+    """Finds the shift t along z at which the points best fit a centred pinhole camera.
+
+    It minimises Σ |f·(x, y)/(z + t) − (u, v)|², with the best focal length f for each t.
+    """
     from scipy.optimize import least_squares
 
     height, width = valid.shape

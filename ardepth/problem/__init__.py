@@ -1,1 +1,1 @@
-"""What a completion starts from, and what can be said of it."""
+"""The inputs of a completion (priors, measurements and cameras), their checks, and statuses."""

@@ -1,4 +1,4 @@
-"""A camera: from points to pixels and back. The first pixel's centre is (0, 0)."""
+"""The camera model, from points to pixels and back. The first pixel's centre is (0, 0)."""
 
 import dataclasses
 
@@ -14,8 +14,8 @@ class Camera:
     """A camera that looks along +z, with x to the right and y down."""
 
     matrix: np.ndarray  # (3, 3) intrinsics K
-    shape: Shape | None = None  # of the image that K describes, where the source says
-    from_world: np.ndarray | None = None  # (4, 4), from a scan's or a model's frame
+    shape: Shape | None = None  # the size of the image that K describes, if it is known
+    from_world: np.ndarray | None = None  # (4, 4) motion from a scan or world to the camera
     lens: Lens | None = None  # None if the image is not distorted
     spherical: bool = False  # K⁻¹·pixel is longitude and latitude, and depth is along the ray
 
@@ -40,7 +40,10 @@ class Camera:
             return fx * x + skew * y + cx, fy * y + cy, z
 
     def back_project(self, depth: np.ndarray, keep: np.ndarray, top: int = 0) -> np.ndarray:
-        """(N, 3) points in the camera's frame where `keep` holds, in a map's rows from `top` on."""
+        """The (N, 3) points, in the camera's frame, of the pixels in the mask `keep`.
+
+        `depth` may be a band of the image that starts at row `top`.
+        """
         v, u = (np.arange(side, dtype=np.float32) for side in depth.shape)
         u, v = (np.broadcast_to(place, depth.shape)[keep] for place in (u, v[:, None] + top))
         return self.lift(u, v, depth[keep])

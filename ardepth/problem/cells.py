@@ -31,13 +31,13 @@ def log_cell_means(y: Array, valid: Array, grid: Shape) -> Array:
 
 
 def fill_cells(cells: Array, shape: Shape) -> Array:
-    """Each cell's value on all of its pixels."""
+    """Enlarges a grid to `shape` by repeating each cell's value on all its pixels."""
     rows, columns = (np.arange(n) * m // n for n, m in zip(shape, cells.shape, strict=True))
     return cells if cells.shape == shape else cells[:, columns][rows]
 
 
 def at_centres(cells: Array, shape: Shape) -> Array:
-    """Each cell's value on its central pixel, and zero elsewhere."""
+    """Enlarges a grid to `shape`, with each value on its cell's central pixel and 0 elsewhere."""
     if cells.shape == shape:
         return cells
     centres = [
@@ -46,11 +46,11 @@ def at_centres(cells: Array, shape: Shape) -> Array:
     return jnp.zeros(shape, cells.dtype).at[np.ix_(*centres)].set(cells)
 
 
-def match_cells(y: Array, valid: Array, target: Array, anchors: Array) -> Array:
-    """y, smoothly changed until `log_cell_means` equals `target` on the `anchors` cells."""
+def match_cells(y: Array, valid: Array, target: Array, measured: Array) -> Array:
+    """Smoothly changes log depth `y` until its cell means equal `target` where `measured`."""
 
     def misfit(y: Array) -> Array:
-        return jnp.where(anchors, target - log_cell_means(y, valid, target.shape), 0)
+        return jnp.where(measured, target - log_cell_means(y, valid, target.shape), 0)
 
     def step(_: Array, y: Array) -> Array:
         return y + enlarge(MATCHING_RELAXATION * materialise(misfit, y), y.shape)
@@ -61,7 +61,7 @@ def match_cells(y: Array, valid: Array, target: Array, anchors: Array) -> Array:
 
 @bounded_jit()
 def match_means(depth: Array, model: Array, cells: Array) -> Array:
-    """`depth`, smoothly changed to have the means that `model` has in the chosen `cells`."""
+    """Smoothly changes `depth` to have the same means as `model` in the mask `cells`."""
     known = depth > 0
     y, wanted = (jnp.log(jnp.where(known, a, 1)) for a in (depth, model))
     target = log_cell_means(wanted, known, cells.shape)

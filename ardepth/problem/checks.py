@@ -10,7 +10,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 SATURATED = 65535  # what sensors and clipping exporters write for "too far"
-ZONES = 16  # a time-of-flight sensor's few zones need not be square
+# A grid of up to this many cells a side is a multizone sensor's, and may have any aspect ratio.
+ZONES = 16
 
 
 def as_maps(valid: ArrayLike | None, **maps: ArrayLike) -> tuple[Any, ...]:
@@ -54,11 +55,11 @@ def as_measurements(sparse: ArrayLike, shape: tuple[int, ...]) -> Any:
 
 
 def _lists_points(sparse: Any, shape: tuple[int, ...]) -> bool:
-    """Whether three columns, or rows, are two of pixel coordinates and one of something else."""
+    """Whether an array with three columns or rows looks like a list of (u, v, depth)."""
     if sparse.ndim != 2 or 3 not in sparse.shape or not sparse.size:
         return False
     if sparse.shape[1] == 3 and len(sparse) > 6 * max(shape[0] / shape[1], 1):
-        return True  # no sensor's zones are so flat
+        return True  # too many rows for a multizone sensor
     if isinstance(sparse, jax.core.Tracer):
         return False
     for lines in (a for a in (np.asarray(sparse).T, np.asarray(sparse)) if len(a) == 3):
@@ -90,7 +91,7 @@ def as_noise(noise: Any, sparse: Any) -> tuple[Any, bool]:
 
 
 def check_same_view(prior: tuple[int, ...], sparse: tuple[int, ...]) -> None:
-    """Raises unless `sparse` is the prior's grid, or a clearly coarser one of the same shape."""
+    """Raises unless `sparse` has the prior's size, or is coarser with the same aspect ratio."""
     if len(sparse) != 2 or 0 in sparse:
         raise ValueError(f"sparse must have a non-empty (height, width) shape, not {sparse}")
     rows, columns = (p / s for p, s in zip(prior, sparse, strict=True))

@@ -1,4 +1,4 @@
-"""Lens distortion: between a ray's (x, y) = (X/Z, Y/Z) and K⁻¹·pixel, in OpenCV's two models."""
+"""OpenCV's two models of lens distortion, which map a ray's (X/Z, Y/Z) to K⁻¹·pixel."""
 
 import dataclasses
 from functools import cached_property
@@ -13,7 +13,7 @@ STEPS, SETTLED = 20, 1e-6  # of the iteration that undoes the tangential terms
 
 
 class Lens(Protocol):
-    """Both directions give NaN where the model does not hold."""
+    """A lens model. Both methods give NaN where the model does not hold."""
 
     def distort(self, x: np.ndarray, y: np.ndarray) -> Pair: ...
     def undistort(self, x: np.ndarray, y: np.ndarray) -> Pair: ...
@@ -21,13 +21,15 @@ class Lens(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class OpenCVLens:
-    """With r = |(x, y)|, a ray is moved along its radius to
+    """OpenCV's radial-tangential or fisheye lens.
+
+    With r = |(x, y)|, a ray is moved along its radius to
 
         r·(1 + k1 r² + k2 r⁴ + k3 r⁶)/(1 + k4 r² + k5 r⁴ + k6 r⁶), and then by p1, p2, s1…s4;
         or, in a fisheye, to θ·(1 + k1 θ² + k2 θ⁴ + k3 θ⁶ + k4 θ⁸) with θ = atan r.
 
-    Far from the axis these turn back, and would put what is beside the camera into its image.
-    So the model ends where the radius stops growing.
+    Far from the axis these formulas decrease again, which would put points beside the camera into
+    its image. So the model ends where the radius stops growing.
     """
 
     coefficients: tuple[float, ...]  # k1 k2 p1 p2 [k3 [k4 k5 k6 [s1 s2 s3 s4]]], or k1 k2 k3 k4

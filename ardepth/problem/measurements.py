@@ -1,4 +1,4 @@
-"""What a sensor measured in one image: where, how far, how surely and over what area."""
+"""A sensor's measurements in one image, with their positions, depths and noise."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from ardepth.problem.checks import check_same_view
 
 @dataclasses.dataclass(frozen=True)
 class Measurements:
-    """A list of points, whose arrays are (N,), or a grid, whose arrays broadcast to its (h, w).
+    """Measurements as a list of points with (N,) arrays, or as a grid of (h, w) cells.
 
     A grid covers the whole image, and a depth of 0 in it means none. `listed` makes it a list.
     """
@@ -32,7 +32,7 @@ class Measurements:
 
     @classmethod
     def of_grid(cls, depth: np.ndarray, shape: Shape) -> Measurements:
-        """The cells of a map of any size, in an image of size `shape`."""
+        """Makes a grid from a depth map of any size that covers an image of size `shape`."""
         v, u = np.ogrid[: depth.shape[0], : depth.shape[1]]
         return cls(depth.shape, u, v, depth, footprint=(1, 1)).resized(shape)
 
@@ -44,18 +44,18 @@ class Measurements:
         return dataclasses.replace(self, shape=shape, u=u, v=v, footprint=footprint)
 
     def listed(self, keep: np.ndarray | bool = True) -> Measurements:
-        """As a list: those that have a depth and lie in the image, where `keep` holds."""
+        """A list of the measurements that have a depth, lie in the image and pass `keep`."""
         keep = keep & (self.depth > 0) & inside(self.u, self.v, self.shape)
         arrays = {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
         kept: dict = {name: np.broadcast_to(a, keep.shape)[keep] for name, a in arrays.items()}
         return dataclasses.replace(self, **kept)
 
     def pixels(self) -> tuple[np.ndarray, ...]:
-        """The row and the column of each, to index an image with."""
+        """Each measurement's row and column, for indexing an image."""
         return _pixels(self.v, self.u)
 
     def depth_map(self) -> np.ndarray:
-        """`complete`'s `sparse`: a coarse grid as it is, and all else on the image's pixels."""
+        """The map to pass to `complete`. It has the image's size, unless it is a coarse grid."""
         if self.depth.ndim == 1:
             return rasterise([(self.u, self.v, self.depth)], self.shape)
         grid = reduce_measurements(self.depth, self.shape)
@@ -83,7 +83,7 @@ def inside(u: np.ndarray, v: np.ndarray, shape: Shape) -> np.ndarray:
 
 
 def rasterise(chunks: Iterable[tuple[np.ndarray, ...]], shape: Shape) -> np.ndarray:
-    """The map of chunks of (u, v, depth): the nearest depth in each pixel, else 0."""
+    """Draws chunks of (u, v, depth) into a map. Each pixel gets its nearest depth, or 0."""
     nearest = np.full(shape, np.inf, np.float32)
     for u, v, depth in chunks:
         keep = np.flatnonzero(inside(u, v, shape) & (depth > 0))

@@ -1,4 +1,4 @@
-"""How traced code reads a prior: which way it runs, and where it holds a prediction."""
+"""How compiled code interprets a prior: depth or disparity, and which pixels are predicted."""
 
 import dataclasses
 from typing import Literal
@@ -13,16 +13,16 @@ from ardepth.problem.checks import positive
 from ardepth.problem.choices import check_choice
 from ardepth.problem.prior import PriorKind
 
-# The values of a prior that are predictions. A "positive" prior enters a response by its log.
+# Which of a prior's values are predictions. A response takes the log of a "positive" prior.
 Domain = Literal["positive", "finite"]
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Orientation:
-    """A `PriorKind` in the form that is traced, so that depths and disparities share their code."""
+    """A `PriorKind` as a pytree, so that depths and disparities share their compiled code."""
 
-    direction: ArrayLike  # 1 if a larger prior is farther, −1 if nearer, 0 if the anchors must tell
+    direction: ArrayLike  # 1 if a larger prior is farther, −1 if nearer, 0 if that is unknown
     logarithmic: bool = dataclasses.field(metadata={"static": True})
     metric: bool = dataclasses.field(metadata={"static": True})
 
@@ -34,7 +34,7 @@ class Orientation:
 
 
 def predicted(prior: Array, domain: Domain, zeros: ArrayLike = True) -> Array:
-    """Where `prior` holds a prediction. `zeros` says whether a finite prior's zeros do."""
+    """A mask of the prior's predictions. `zeros` says whether zeros count in a "finite" domain."""
     if domain == "positive":
         return positive(prior)
     return jnp.isfinite(prior) & ((prior != 0) | zeros)

@@ -14,7 +14,7 @@ class Prior(NamedTuple):
     kind: PriorKind
 
     def predicted(self) -> np.ndarray:
-        """Where it is finite and, unless it is a log depth, positive."""
+        """A mask of the pixels that are finite and, except in a log depth, positive."""
         return np.isfinite(self.values) & (self.kind == "log" or self.values > 0)
 
     def as_depth(self) -> np.ndarray:

@@ -27,7 +27,7 @@ class Status(enum.IntFlag):
     UNSURE = enum.auto()
     SHIFTED = enum.auto()
     STEP_LIMIT = enum.auto()
-    # In a sequence: the second only explains NO_ANCHOR.
+    # In a sequence. NO_SHARED_SURFACE always comes with NO_ANCHOR.
     ALONE = enum.auto()
     NO_SHARED_SURFACE = enum.auto()
 
@@ -73,7 +73,7 @@ def succeeded(status: Array) -> Array:
 
 
 def then(status: Array, later: Array) -> Array:
-    """Both sets of flags, except that a failure hides whatever follows from it."""
+    """Combines two stages' flags. If the first stage failed, the `later` flags are dropped."""
     return jnp.where(succeeded(status), status | later, status)
 
 
@@ -84,7 +84,7 @@ def raise_on_failure(status: Array) -> None:
 
 
 class Reported:
-    """The readable side of a result's `status`."""
+    """A base class that gives a result with a `status` its `ok` and `message`."""
 
     status: Array
 

@@ -1,4 +1,4 @@
-"""One moment of one camera, whatever it was read from."""
+"""`View`, the form in which every source of files delivers a frame."""
 
 import dataclasses
 from functools import cached_property
@@ -15,7 +15,7 @@ Noise = float | Literal["auto"] | None
 
 @dataclasses.dataclass(frozen=True)
 class View:
-    """Its measurements, which may be none, and its camera, prior and photo, all for one size."""
+    """One frame's measurements, camera, prior and photo, all for one image size."""
 
     name: str
     measurements: Measurements
@@ -33,10 +33,10 @@ class View:
         return self.measurements.depth_map()
 
     def arguments(self, anchor_noise: Noise = None) -> dict[str, Any]:
-        """For `ardepth.complete(**view.arguments())`.
+        """The keyword arguments for `ardepth.complete`.
 
         An `anchor_noise` of "auto" becomes each measurement's own σ, where the source gives one. A
-        number is the σ of the most confident, and the others' grows as 1/√confidence.
+        number is the σ of the most confident measurements, and the others' grows as 1/√confidence.
         """
         if self.prior is None:
             raise ValueError(f"the view {self.name} has no prior")

@@ -1,1 +1,1 @@
-"""What the views of one scene lend each other. Start at `steps.py`."""
+"""Completes several views of one scene together. Start at `steps.py`."""

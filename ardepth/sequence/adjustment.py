@@ -1,13 +1,14 @@
-"""The motion that best explains where a second frame shows the probes of a first.
+"""Fits the camera's motion between two frames to tracked patches, which are called probes.
 
+A miss is the gap between where the motion puts a probe and where the second frame shows it.
 The motion, a correction δ to each probe's log depth, and the log ratio s of the two depths' scales
 minimise
 
     Σ ρ(|miss in the photo|² + (δ / σ₁)²) + Σ ρ(((miss in log depth − s) / σ₂)²) + (s / σ)².
 
-ρ is Cauchy's loss, so what moves or is hidden has little say. A miss in the photo counts only
-across an edge. Where there is texture the photos decide, and the depths, which may be far off, give
-only the scale. On a plain wall the depths keep the two surfaces together.
+ρ is Cauchy's loss, so moving and hidden probes have little weight. A miss in the photo counts
+only across an edge. Where there is texture the photos decide, and the depths, which may be far
+off, give only the scale. On a plain wall the depths keep the two surfaces together.
 """
 
 import numpy as np
@@ -24,9 +25,9 @@ STRAY = 0.01  # the likelihood of a probe that follows another motion, relative 
 
 
 def consensus(motion: np.ndarray, seen: Sightings, camera: Camera) -> np.ndarray:
-    """`motion`, or a trial near it that explains the photos better.
+    """The best of `motion` and of random trials near it, in the manner of RANSAC.
 
-    Descent alone would settle between the scene's motion and that of a large thing that moves.
+    Gauss-Newton alone would settle between the scene's motion and that of a large moving object.
     """
     seen = Sightings(*(a[seen.found] for a in seen))
     miss, by_motion, _ = _linearised(motion, seen.points, seen, camera)
@@ -39,7 +40,7 @@ def consensus(motion: np.ndarray, seen: Sightings, camera: Camera) -> np.ndarray
     along = (motion[:3, 3] + trials[:, 3:]) @ in_photo[:, 3:] * seen.sigma
     spread = 1 + (along**2).sum(0)
     squares = (left**2).sum(0) - (left * along).sum(0) ** 2 / spread
-    # Much parallax could explain anything, given free depths, so it is charged for its spread.
+    # With free depths, a large parallax could explain any miss, so the spread is penalised.
     likely = np.exp(-squares / 2) / np.sqrt(spread)
     best = trials[np.argmax(np.log(likely + STRAY).sum(1))]
     return rigid(best[:3], best[3:]) @ motion
@@ -48,7 +49,7 @@ def consensus(motion: np.ndarray, seen: Sightings, camera: Camera) -> np.ndarray
 def adjusted(
     motion: np.ndarray, seen: Sightings, camera: Camera, scale_error: float
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """The motion after some steps, s, and each probe's miss in standard deviations.
+    """Refines the motion. Returns it, s, and each probe's miss in standard deviations.
 
     `scale_error` is σ, the standard deviation of s.
     """
@@ -113,6 +114,6 @@ def _linearised(
 
 
 def _solved(normal: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """A little damping leaves alone what the equations do not determine."""
+    """Solves normal equations, with a little damping for the unknowns that they leave open."""
     identity = np.eye(normal.shape[-1])
     return np.linalg.solve(normal * (1 + 1e-6 * identity) + 1e-30 * identity, wanted)

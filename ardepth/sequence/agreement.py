@@ -1,11 +1,11 @@
-"""How well two views agree under their poses, which decides what they may lend each other.
+"""Measures how well two views agree under their poses, to decide whether they may share depth.
 
 Each view's depth should predict the other's measurements as well as it predicts its own when those
 are held out. With e the error across the two views and h the held-out one,
 
     excess² = e² − h²
 
-is what the poses, the clocks and things that move have added. It is the noise of whatever is lent.
+is the error that poses, clocks and moving objects add. It is the noise of each lent measurement.
 """
 
 from typing import NamedTuple
@@ -19,13 +19,13 @@ from ardepth.sequence.witness import STRETCH, Witness, carry, log_depth_at, resi
 
 SAMPLE = 400  # measurements of each view that are tested
 NEIGHBOURS = 8
-ROUGH = 0.02  # an excess of up to this much is what rough poses give, and is no contradiction
+ROUGH = 0.02  # an excess below this is normal for rough poses, and never breaks a link
 OVERLAP = 0.1  # the least share of a view that the other must see
 ALIKE = 0.3  # the least correlation of two photos that show one scene
 
 
 class Link(NamedTuple):
-    """A view that agrees with another."""
+    """A neighbouring view that agrees with this one, and how well."""
 
     other: Witness
     excess: float  # in log depth
@@ -33,8 +33,8 @@ class Link(NamedTuple):
 
 
 def link(own: Witness, other: Witness) -> Link | None:
-    """None if the two share no surface, or contradict each other under their poses."""
-    # With so few measurements that its error is not known, a view's depth may be the fault.
+    """Links two views, or returns None if they share no surface or contradict each other."""
+    # If `own` has too few measurements to know its error, the other's depth may check the photos.
     orders = [(own, other), (other, own)][: 1 + np.isinf(own.error)]
     if own.track != other.track or not any(_photos_agree(*order) for order in orders):
         return None
@@ -55,7 +55,7 @@ def link(own: Witness, other: Witness) -> Link | None:
 
 
 def held_out_error(points: np.ndarray, calibrated: np.ndarray) -> float:
-    """h: how far each measurement's residual lies from a plane through its neighbours'."""
+    """Estimates h, by predicting each measurement's residual from its neighbours' plane."""
     level = log_depth_at(calibrated, *points[:2])
     u, v, depth, level = np.vstack([points, level])[:, np.isfinite(level)]
     if len(u) <= NEIGHBOURS:
@@ -77,7 +77,7 @@ def held_out_error(points: np.ndarray, calibrated: np.ndarray) -> float:
 
 
 def _size(errors: np.ndarray) -> float:
-    """The mean size. The largest few are left out: those are occluded or moving, and not lent."""
+    """The mean absolute error, without the largest few, which are occluded or moving points."""
     sizes = np.sort(np.abs(errors))
     kept = max(np.searchsorted(sizes, TUNED.gap), round(0.8 * len(sizes)))
     return float(np.mean(np.minimum(sizes[:kept], TUNED.gap)))
@@ -92,7 +92,7 @@ def _misses(source: Witness, target: Witness) -> np.ndarray:
 
 
 def _photos_agree(own: Witness, other: Witness) -> bool:
-    """Whether the views overlap, and the motion explains the photos no worse than none would."""
+    """Whether the views overlap, and the poses explain the photos about as well as no motion."""
     v, u = (SKETCH * a + SKETCH // 2 for a in np.nonzero(own.depth[_PROBES] > 0))
     *there, _, in_view = carry(own.camera, other.camera, u, v, own.depth[v, u])
     if np.count_nonzero(in_view) <= OVERLAP * len(u):
@@ -112,7 +112,7 @@ _PROBES = (slice(SKETCH // 2, None, SKETCH),) * 2  # one pixel a cell
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """Two blank photos do not contradict each other, so theirs is 1."""
+    """The correlation of two photos' pixels. It is 1 for blank photos, which contradict nothing."""
     a, b = a - a.mean(), b - b.mean()
     noise = 4 * len(a)
     return float((a @ b + noise) / np.sqrt((a @ a + noise) * (b @ b + noise)))

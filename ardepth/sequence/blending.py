@@ -1,6 +1,7 @@
-"""Makes views agree between their measurements, where each has only its own prior's detail.
+"""Averages a view's depth with its neighbours'.
 
-That detail's error is largely new in every view, so their mean is better than each, and steady.
+Between its measurements, a view has only its prior's detail. The error of that detail differs from
+view to view, so the mean is more accurate than each view, and flickers less.
 With rⱼ the log of another view's depth over this one's, along this one's ray,
 
     log depth += Σ wⱼ rⱼ / (1 + Σ wⱼ),      wⱼ = trustⱼ · stillⱼ · (1 − (rⱼ / reach)²)².
@@ -17,9 +18,9 @@ from ardepth.sequence.agreement import Link
 from ardepth.sequence.lending import TRUSTED
 from ardepth.sequence.witness import Witness, motion_between, read, seen_by, typical
 
-REACH = 0.1, 6  # at least this in log depth, and else this many typical differences
-MOVING = 3  # times the usual difference between the photos
-FEW = 10  # measurements
+REACH = 0.1, 6  # the reach is the larger of this log depth and this many typical differences
+MOVING = 3  # a pixel has moved if the photos differ this many times more than usual
+FEW = 10  # a view with this many measurements has a quarter of the full weight
 SAMPLE = np.s_[::5, ::7]
 
 
@@ -44,7 +45,7 @@ def blend(own: Witness, links: list[Link]) -> np.ndarray:
 
 
 def _sureness(view: Witness) -> float:
-    """A depth that rests on only a few measurements may be far off as a whole."""
+    """A view's weight. It is low with few measurements, as the whole depth may then be off."""
     count = 1 + view.points.shape[1] + view.borrowed
     return (count / (count + FEW)) ** 2
 

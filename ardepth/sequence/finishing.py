@@ -1,4 +1,4 @@
-"""Brings what a frame has gained on the sketch to its own size, and keeps its measurements."""
+"""Enlarges the change that a sequence made on the sketch, and keeps the measurements exact."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from ardepth.sequence.lending import LEAST_NOISE
 from ardepth.sequence.steps import own_result, resized_depth
 from ardepth.sequence.witness import Witness
 
-FADE = 1.2  # pixels of the sketch, over which the change sets in around an exact measurement
+FADE = 1.2  # the change fades in over this many sketch pixels around an exact measurement
 
 
 class Result(NamedTuple):
@@ -32,7 +32,11 @@ class Result(NamedTuple):
 def finish(
     frame: Frame, out: Any, before: Witness, after: Witness, borrowed: np.ndarray, lone: bool
 ) -> Result:
-    """`out` with the change from `before` to `after`. A `lone` frame agreed with no neighbour."""
+    """Applies the change from `before` to `after` to the frame's own result, `out`.
+
+    A frame that failed alone is completed from its `borrowed` points. `lone` says that the frame
+    agreed with no neighbour.
+    """
     given, sparse, shape = frame.arguments, frame.arguments["sparse"], out.depth.shape
     if out.ok and after.depth is not before.depth:
         out = dataclasses.replace(out, depth=_changed(out, before, after, given))

@@ -1,4 +1,4 @@
-"""A frame of a sequence, checked: `complete`'s arguments, a camera and a photo."""
+"""Checks a sequence's input, and turns each frame into a `Frame`."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -16,6 +16,8 @@ from ardepth.runtime.files import Unusable
 
 
 class Frame(NamedTuple):
+    """One frame's input: `complete`'s arguments, a camera and a grey photo."""
+
     arguments: dict[str, Any]  # of `complete`
     camera: Camera  # at the sketch's size, as the photo is
     grey: np.ndarray | None
@@ -35,7 +37,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def of_view(cls, view: View, anchor_noise: Noise = None) -> Frame:
-        """`view.camera.from_world` must be None unless it is a pose that all views share."""
+        """Makes a frame from a view, whose `from_world` must be in the shared world, or None."""
         if view.camera is None:
             raise ValueError("a sequence needs the camera's --intrinsics")
         camera = dataclasses.replace(view.camera, shape=view.measurements.shape)
@@ -67,7 +69,7 @@ def _as_intrinsics(intrinsics: Any) -> np.ndarray:
 
 
 def _inverse(pose: Any) -> np.ndarray | None:
-    """From the world to the camera. Trackers mark a lost frame with NaN or infinity."""
+    """Inverts a camera-to-world pose. It gives None for NaN or infinity, a tracker's lost frame."""
     if pose is None:
         return None
     matrix = np.asarray(as_real("pose", np.asarray(pose), np.float64))

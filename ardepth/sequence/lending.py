@@ -1,9 +1,9 @@
-"""Measurements that other views lend, as more observations of this view's model.
+"""Chooses the measurements that a view borrows from its neighbours.
 
-A point is taken only if it lies on the surface that this view shows there. That holds if it is near
-the view's own depth, or if the prior misses it by as much as the lender's prior did, as a network
-repeats its mistakes. An occluded point, or one on something that has moved, does neither. It must
-also look the same in both photos.
+A point is taken only if it lies on the surface that this view shows there. That is so if it is near
+the view's own depth. It is also so if both views' priors are wrong about it by the same amount,
+since a network repeats its mistakes. An occluded or moving point passes neither test. The point
+must also look the same in both photos.
 """
 
 import numpy as np
@@ -12,15 +12,15 @@ from ardepth.default.constants import TUNED
 from ardepth.sequence.agreement import Link
 from ardepth.sequence.witness import Witness, carry, read, residuals, typical
 
-TRUSTED = 0.5  # the poses may add as much error as the depths have
-MOST = 1500  # from each lender
-LEAST_NOISE = 0.01  # no pose is better
-SAME_BRIGHTNESS = 0.15  # in log intensity, at most; less where the photos usually agree better
+TRUSTED = 0.5  # the least trust of a usable link: the poses add as much error as the depths have
+MOST = 1500  # the most points taken from one neighbour
+LEAST_NOISE = 0.01  # the least relative noise of a borrowed point, as no pose is exact
+SAME_BRIGHTNESS = 0.15  # the largest difference in log intensity at a borrowed point
 PATCH = 1.5 * np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]], np.float32)[:, :, None]
 
 
 def borrow(own: Witness, links: list[Link]) -> np.ndarray:
-    """(4, N): the u, v, depth and relative noise of the points that `own` takes."""
+    """The points that `own` borrows, as (4, N) rows of u, v, depth and relative noise."""
     offers = [
         _offer(own, link) for link in links if link.other.points.size and link.trust > TRUSTED
     ]

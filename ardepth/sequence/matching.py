@@ -1,8 +1,8 @@
-"""Matches between photos, as more observations of a view's model.
+"""Stereo matching between a sequence's photos, which gives a view extra measurements.
 
 An error of ε pixels in the poses moves a match by ε / parallax in log depth, where the parallax is
-how many pixels it moves for a change of 1. Both are measured at the view's own measurements, which
-costs little. A photo is matched only if ε is under a pixel and ε / parallax is about as small as
+the pixels that it moves per unit of log depth. Both are found at the view's own measurements, which
+is cheap. A photo is matched only if ε is under a pixel and ε / parallax is about as small as
 the view's error. That rules out rough poses, a camera that stands still and a dense sensor.
 Nor is anything matched where the completed depths already agree to 2%.
 
@@ -34,19 +34,23 @@ from ardepth.sequence.witness import (
 )
 
 PARTNERS = 2, 8  # the fewest and the most photos that one is matched with
-PARALLAX = 40  # the best, in pixels: with more, a surface looks different
+PARALLAX = 40  # the ideal parallax in pixels; with more, a surface looks too different
 ZOOM = 0.2  # a change in log scale that halves a photo's worth
 PROBES = 5, 100  # the fewest and the most measurements at which ε is found
 ALIGNED = 0.7  # the largest ε
 CHECKERS, VOTES, SAME = 6, 2, 0.025  # of the closest views, two must find a match within 2.5%
-RIM = 5  # blocks across which a nearer surface's texture spreads over a farther one
-NEAR, SHADE = 5, 8  # pixels, and `light`, over which a match loses its weight in `sharpened`
-SURE = 0.012  # noisier matches sharpen less
-CLEAR = 5  # of `sweep`'s measure; a match that is less clear cannot overrule the completed depth
+RIM = 5  # a near surface's texture spreads over a far one by up to this many blocks
+# The distance and the difference in brightness over which a match loses weight in `sharpened`.
+NEAR, SHADE = 5, 8
+SURE = 0.012  # matches with more relative noise than this sharpen less
+CLEAR = 5  # the least clarity, as `sweep` gives it, for a match to overrule the depth
 
 
 def match(own: Witness, others: list[Witness]) -> np.ndarray | None:
-    """A depth for each block of pixels, 0 where there is none. None if matching would not help."""
+    """Matches `own` with other photos, and gives a depth for each block, or 0.
+
+    It returns None if matching would not help.
+    """
     if own.grey is None or not own.depth.any() or not np.isfinite(own.error):
         return None
     v, u = (2 * SKETCH * a for a in np.nonzero(own.depth[:: 2 * SKETCH, :: 2 * SKETCH]))
@@ -60,9 +64,9 @@ def match(own: Witness, others: list[Witness]) -> np.ndarray | None:
 
 
 def confirmed(own: Witness, others: list[Witness]) -> np.ndarray:
-    """(4, N): u, v, depth and relative noise of `own`'s matches that stand every check.
+    """The matches that pass every check, as (4, N) rows of u, v, depth and relative noise.
 
-    The depth of each witness is what `match` gave.
+    Each witness's `depth` must be the result of `match`.
     """
     depth = own.depth
     farthest = opencv().dilate(depth, np.ones((RIM, RIM)))
@@ -93,10 +97,10 @@ def would_help(depth: np.ndarray, matches: np.ndarray) -> bool:
 
 
 def sharpened(own: Witness, matches: np.ndarray) -> np.ndarray:
-    """`own`'s log depth, averaged with the matches nearby that are as bright in the photo.
+    """`own`'s depth, averaged with nearby matches that have a similar brightness in the photo.
 
-    The model's edges are the prior's, and as soft. This moves them towards the photo's. A match
-    on clearly another surface does not count, so an edge that is sharp already stays.
+    The completed depth's edges are as soft as the prior's, and this moves them towards the photo's.
+    A match that is clearly on another surface is ignored, so a sharp edge stays.
     """
     cv2, (height, width) = opencv(), own.depth.shape
     light, reach = sweeping.light(own), 4 * BLOCK
@@ -137,7 +141,7 @@ def misalignment(own: Witness, other: Witness) -> tuple[float, float]:
 
 
 def _partners(own: Witness, others: list[Witness], u: np.ndarray, v: np.ndarray) -> list[Witness]:
-    """The photos worth most to these pixels, above all to those that the earlier ones miss."""
+    """Greedily chooses the photos to match with, favouring pixels that are not yet covered."""
     worths = {i: _worth(own, other, u, v) for i, other in enumerate(others)}
     chosen: list[Witness] = []
     covered, failed = np.zeros(len(u)), 0
@@ -182,14 +186,17 @@ def _doubt(own: Witness, others: list[Witness], u: np.ndarray, v: np.ndarray) ->
 
 
 def _largest_miss(own: Witness) -> float:
-    """How wrong the prior is seen to be. Something that moves can match at any depth at all."""
+    """The largest change that a match may make, from the prior's errors at the measurements.
+
+    A limit is needed because a moving object can match at any depth.
+    """
     calibrated = own.depth if own.calibrated is None else own.calibrated
     misses = residuals(own.points, calibrated)
     return max(1.5 * float(np.nanquantile(abs(misses), 0.97)), TUNED.gap / 2)
 
 
 def _contradicted(own: Witness, depth: np.ndarray) -> np.ndarray:
-    """The blocks whose surface's nearest measurement is far from its match, as if it moves."""
+    """A mask of the blocks near a measurement that the matches miss, as on a moving object."""
     level = log_depth_at(own.depth, *own.points[:2])
     points, wrong = own.points[:, np.isfinite(level)], np.zeros(depth.shape, bool)
     tree = KDTree(np.c_[points[:2].T, STRETCH * level[np.isfinite(level)]], balanced_tree=False)

@@ -1,4 +1,4 @@
-"""The camera's motion between two frames, from their photos and their completed depth.
+"""Estimates the camera's motion between two frames, from their photos and completed depth.
 
 From a first guess, `probes` finds patches of the first photo in the second, and `adjustment` fits
 the motion to them. A better motion makes the photos more alike, so the two steps take turns. The
@@ -15,11 +15,11 @@ from ardepth.sequence.witness import Witness, opencv
 
 ROUNDS = 5  # a motion that has not settled by then is not trusted
 SETTLED = 1.0  # pixels; a round that moves the typical probe by less is the last
-FEWEST = 15  # matches that a motion is fitted to
+FEWEST = 15  # the fewest found probes to which a motion is fitted
 ENOUGH = 40  # probes that must confirm it, of about 350
-LEAST = 0.3  # and their share of those that are textured and in view
+LEAST = 0.3  # the least share of the textured probes in view that must confirm it
 SURE = 0.6  # with this share no other guess is tried
-CLOSE = 0.8  # the correlation of two photos between which the camera has hardly moved
+CLOSE = 0.8  # photos that correlate this well suggest that the camera has hardly moved
 FEATURES = 500
 
 
@@ -62,7 +62,7 @@ def _refined(
             break
     else:
         return motion, 0
-    # The translation has the first depth's scale. The second has its say by how sure it is.
+    # The translation has the first depth's scale. Move it towards the second's, by their errors.
     motion[:3, 3] *= np.exp(ratio * errors[0] ** 2 / (errors[0] ** 2 + errors[1] ** 2))
     confirmed = np.count_nonzero(seen.found & (misses < 3))
     share = confirmed / np.count_nonzero(seen.textured)

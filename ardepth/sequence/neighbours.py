@@ -1,14 +1,14 @@
-"""Which frames of a capture are likely to show the same surfaces, in whatever order they come."""
+"""Finds the frames of a capture that are likely to show the same surfaces."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
-BY_POSE = 12  # of the frames that have measurements
-BY_ORDER = 3  # on each side, with or without them
+BY_POSE = 12  # neighbours chosen by pose, among the frames that have measurements
+BY_ORDER = 3  # neighbours on each side in the frames' order, measured or not
 
 
 class Neighbours:
-    """Two views are close if both their cameras and the points that they look at are."""
+    """An index of views. Two are close if both their cameras and their look-at points are."""
 
     def __init__(self, from_world: np.ndarray, tracks: np.ndarray, depths: np.ndarray) -> None:
         """`depths` holds each frame's median depth, or 0 if it has no measurements."""
@@ -22,7 +22,7 @@ class Neighbours:
         self._tree = KDTree(self._places[self._measured])
 
     def of(self, number: int) -> list[int]:
-        """The closest first."""
+        """The numbers of a frame's neighbours, closest first."""
         count, place = len(self._places), self._places[number]
         distance, nearest = self._tree.query(place, BY_POSE + 1)
         found = {*self._measured[nearest[np.isfinite(distance)]].tolist()}

@@ -1,4 +1,4 @@
-"""A sequence in which every frame may draw on any other, in passes over the whole capture.
+"""Completes a sequence offline, in several passes, so that any frame may draw on any other.
 
 Each pass leaves its results on a `Shelf` and skips those that are there. So an interrupted run
 resumes, and processes that share the shelf can each take a part of every pass.
@@ -20,11 +20,11 @@ from ardepth.sequence.shelf import Shelf, witness_fields, witness_of
 from ardepth.sequence.tracking import Pose, chained, motions_along, stretches
 from ardepth.sequence.witness import Witness
 
-BLENDED = 8  # the closest neighbours
+BLENDED = 8  # how many of the closest neighbours a frame is averaged with
 
 
 class Offline:
-    """Show it every frame with `look`, let it `compare` them, then `finish` each."""
+    """An offline run. Call `look` on every frame, then `compare`, then `finish` on every frame."""
 
     def __init__(self, folder: Path) -> None:
         self._shelf = Shelf(folder)
@@ -43,7 +43,7 @@ class Offline:
         share: Callable[[Sequence[int]], Iterable[int]] = lambda numbers: numbers,
         wait: Callable[[], object] = lambda: None,
     ) -> None:
-        """Conditions each frame on its neighbours.
+        """Improves each frame with its neighbours' measurements and photos.
 
         With several processes, each takes its `share` of a pass and must `wait` for the others.
         """
@@ -72,7 +72,7 @@ class Offline:
         wait()
 
     def finish(self, number: int, frame: Frame) -> Result:
-        """`frame` must be the one that `look` was shown."""
+        """The frame's final result. `frame` must be the one that `look` was given."""
         own = self._judged(number)
         found = {other: link(own, self._judged(other)) for other in self._near(number)}
         links = [a._replace(other=self._together(other)) for other, a in found.items() if a]
@@ -108,7 +108,7 @@ class Offline:
         self._shelf.save("together", number, depth=depth, borrowed=borrowed, swept=swept)
 
     def _add_matches(self, number: int) -> None:
-        """Conditions a frame again, on the matches that its neighbours confirm."""
+        """Completes a frame again, with the stereo matches that its neighbours confirm."""
         if not (own := self._swept(number)):
             return
         matches = matching.confirmed(own, [a for n in self._near(number) if (a := self._swept(n))])
@@ -137,6 +137,6 @@ class Offline:
         return own._replace(depth=last.get("depth", own.depth), borrowed=found["borrowed"].shape[1])
 
     def _judged(self, number: int) -> Witness:
-        """Agreement is judged on depths that owe nothing to each other, where there are such."""
+        """The view by which agreement is judged: the frame completed alone, if that succeeded."""
         own = self._alone(number)
         return own if own.depth.any() else self._together(number)

@@ -1,4 +1,4 @@
-"""A sequence that uses only its past, in memory that does not grow."""
+"""Completes a sequence online, from earlier frames only and in constant memory."""
 
 from collections import deque
 
@@ -11,21 +11,21 @@ from ardepth.sequence.motion import measure_motion
 from ardepth.sequence.tracking import Pose, moved_on
 from ardepth.sequence.witness import Witness
 
-LENDERS = 12  # the last frames that had measurements
-KEPT = 3  # of them, even if they do not agree with the present one
+LENDERS = 12  # how many of the latest frames with measurements lend them
+KEPT = 3  # this many lenders stay even if they do not agree with the present frame
 
 
 class Online:
-    """Call it on each frame in turn.
+    """An online run. Call it on each frame in turn.
 
-    The last result already holds those before it, so blending with it alone averages over them all.
+    The last result already includes those before it, so blending with it averages over them all.
     """
 
     def __init__(self) -> None:
         self._count = 0
         self._lenders: deque[Witness] = deque(maxlen=LENDERS)
         self._last_links: list[Link] = []
-        self._last: tuple[Witness, Witness] | None = None  # as its agreement is judged; its result
+        self._last: tuple[Witness, Witness] | None = None  # as judged, and as finished
 
     def __call__(self, frame: Frame) -> Result:
         out, own, prior = steps.alone(frame)
@@ -38,7 +38,7 @@ class Online:
             after = after._replace(depth=blend(after, [recent._replace(other=self._last[1])]))
         lone = bool(self._last) and not (links or recent)
         result = finish(frame, out, own, after, borrowed, lone)
-        # Those that the camera has left behind need not be checked again.
+        # Lenders that the camera has left behind need not be checked again.
         while links and len(self._lenders) > KEPT and not _among(self._lenders[0], links):
             self._lenders.popleft()
         if after.depth.any():
@@ -48,7 +48,7 @@ class Online:
         return result
 
     def _links(self, own: Witness) -> list[Link]:
-        """Without measurements to check them by, a frame trusts those that the last one did."""
+        """The lenders that agree. A frame with no measurements also trusts the last frame's."""
         links = [found for other in self._lenders if (found := link(own, other))]
         if self._last and not own.points.size and link(own, self._last[0]):
             links += [old for old in self._last_links if not _among(old.other, links)]

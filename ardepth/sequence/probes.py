@@ -1,4 +1,4 @@
-"""Small patches of one frame's photo, and where the next frame shows them."""
+"""Tracks probes, which are small patches of one frame's photo, into the next frame."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ WARP = 4  # pixels between the points at which a warp is computed; it divides th
 FAINT = 3.0  # grey levels; less contrast than this is mostly noise
 TEXTURED = 80.0  # the least mean squared gradient of a patch's detail
 ALIKE = 0.7  # the least correlation of two patches that show one thing
-PIXEL_ERROR = 0.3  # of a probe that is found, across its edge
+PIXEL_ERROR = 0.3  # the error of a found probe across its edge, in pixels
 DEPTH_ERROR = 0.04, 0.4  # the bounds of σ in log depth
 ALONG = 0.1  # a straight edge has up to this share of its gradient along itself, as noise
 _OFFSETS = np.indices((PATCH, PATCH), np.float32).reshape(2, -1).T - PATCH // 2
@@ -21,7 +21,7 @@ _CROSS = 3 * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])[:, None]
 
 
 class Sightings(NamedTuple):
-    """The probes that both frames have in view. One that is not found is where it was expected."""
+    """The probes that are in view in both frames. One that was not found has its expected place."""
 
     points: np.ndarray  # (N, 3), in the first camera's frame
     sigma: np.ndarray  # of their log depths
@@ -32,7 +32,7 @@ class Sightings(NamedTuple):
 
 
 class Probes:
-    """The strongest gradient in each cell of a frame, which must have a photo and a depth."""
+    """A frame's probes, one at the strongest gradient of each cell. It needs a photo and depth."""
 
     def __init__(self, own: Witness) -> None:
         cv2 = opencv()
@@ -59,7 +59,7 @@ class Probes:
         self._grid = own.camera.lift(u, v, np.where(depth > 0, depth, own.depth.max()).ravel())
 
     def seen_in(self, other: Witness, motion: np.ndarray) -> Sightings:
-        """`other`'s photo is first warped back by `motion`, so only what that misses is sought."""
+        """Finds the probes in `other`, whose photo is first warped back by the guessed `motion`."""
         cv2, (height, width) = opencv(), self._detail.shape
         warp = places(other.camera, self._grid @ motion[:3, :3].T + motion[:3, 3])[:, :2]
         warp = np.nan_to_num(warp, nan=-width).astype(np.float32)
@@ -110,12 +110,12 @@ def surface(witness: Witness, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def depth_error(witness: Witness) -> float:
-    """Twice the held-out error, because neighbouring probes share theirs."""
+    """The σ of a probe's log depth: twice the held-out error, as nearby probes err together."""
     return float(np.clip(2 * witness.error, *DEPTH_ERROR))
 
 
 def _detail(grey: Any) -> np.ndarray:
-    """The photo at an even brightness and contrast, which a change of exposure leaves alone."""
+    """The photo with its local brightness and contrast normalised, so exposure does not matter."""
     cv2 = opencv()
     detail = cv2.subtract(grey, cv2.blur(grey, (PATCH, PATCH)), dtype=cv2.CV_32F)
     contrast = cv2.blur(cv2.convertScaleAbs(detail), (PATCH, PATCH)) + np.float32(FAINT)

@@ -1,4 +1,4 @@
-"""Keeps what an offline run knows of each frame on disk, so that its memory stays flat."""
+"""Keeps an offline run's state for each frame on disk, so that its memory does not grow."""
 
 import functools
 import json
@@ -13,11 +13,11 @@ from ardepth.runtime.atomic import atomic_write
 from ardepth.runtime.files import reading
 from ardepth.sequence.witness import Witness
 
-IN_MEMORY = 96  # entries; neighbouring frames ask for the same ones
+IN_MEMORY = 96  # entries that are cached, since neighbouring frames ask for the same ones
 
 
 class Shelf:
-    """Named arrays by pass and by frame. Several processes may share the folder."""
+    """A folder of named arrays, by pass and by frame. Several processes may share it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -31,7 +31,7 @@ class Shelf:
             np.savez(temporary, **{k: value for k, value in fields.items() if value is not None})
 
     def fields(self, name: str, number: int, *only: str) -> dict[str, Any]:
-        """All of an entry, or `only` some fields. What was None is left out."""
+        """Reads an entry's fields, or `only` some. A field that was None is missing."""
         with reading(self._path(name, number), "a sequence's state") as path, np.load(path) as file:
             return {key: file[key] for key in file if key in only or not only}
 

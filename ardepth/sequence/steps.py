@@ -2,11 +2,12 @@
 
 1. `alone` completes it from its own measurements.
 2. `agreement.link` finds the views that agree with that, and how well.
-3. `together` conditions the same model on their measurements as well (`lending`).
+3. `together` completes it again, with their measurements added to its own (`lending`).
 4. `blending.blend` averages the result with theirs.
 5. `finishing.finish` brings the change to the frame's own size.
 
-Steps 2 to 4 work on the model's sketch, so their cost does not depend on the image's size.
+Steps 2 to 4 work on the sketch, a copy of the frame of about 240×320 pixels, so their cost does not
+depend on the image's size.
 """
 
 from typing import Any, NamedTuple
@@ -38,12 +39,15 @@ class Reading(NamedTuple):
 
 
 def own_result(frame: Frame) -> Any:
-    """The `Completion` from its own measurements, in NumPy arrays."""
+    """Completes a frame from its own measurements, and returns the result in NumPy arrays."""
     return jax.device_get(attempt(**frame.arguments))
 
 
 def alone(frame: Frame) -> tuple[Completion, Witness, Reading]:
-    """A frame that fails alone, as for want of measurements, gives a witness with no depth."""
+    """Completes a frame alone, and reduces the result and the prior to the sketch's size.
+
+    If that fails, as it does without measurements, the witness has no depth.
+    """
     given, sketch = frame.arguments, frame.camera.shape
     assert sketch
     out, prior, kind = own_result(frame), given["prior"], given.get("prior_kind", "auto")
@@ -60,7 +64,7 @@ def alone(frame: Frame) -> tuple[Completion, Witness, Reading]:
 
 
 def together(own: Witness, prior: Reading, links: list[Link]) -> tuple[Witness, np.ndarray]:
-    """`own` given its neighbours' measurements, and the (4, N) points that it borrowed."""
+    """Completes `own` with its neighbours' measurements, and also returns those (4, N) points."""
     if not own.depth.any():  # it needs some depth to tell which points it can see
         own = conditioned(own, prior, borrow(own, links))
     borrowed = borrow(own, links)
@@ -94,7 +98,10 @@ def _kept_measurements(given: dict[str, Any], out: Completion, sketch: Shape) ->
 
 
 def conditioned(own: Witness, prior: Reading, borrowed: np.ndarray) -> Witness:
-    """The model's posterior mean. Of the observations in one pixel, the surest stands."""
+    """Completes the sketch from its own and the `borrowed` points.
+
+    Where several points fall in one pixel, the one with the least noise is used.
+    """
     if not borrowed.size:
         return own
     noise = np.broadcast_to(own.noise, own.points.shape[1])

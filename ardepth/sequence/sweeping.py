@@ -1,4 +1,4 @@
-"""The depth at which a photo looks most like other photos: a sweep, and semi-global matching.
+"""Stereo matching of one photo against several, by a surface sweep and semi-global matching.
 
 The surfaces swept are a smooth copy of the completed depth times eᵒ, which goes from a quarter to
 nearly two. They slant as the scene does, so a window on a floor keeps its shape. Each block of
@@ -19,17 +19,18 @@ from ardepth.sequence.witness import Witness, motion_between, opencv
 BLOCK = 2  # pixels along a side, as for a node of the model's fine lattice
 OFFSETS = 0.4 * np.sinh(np.linspace(-2, 1.2, 48, dtype=np.float32))  # 2.7% apart in the middle
 SMOOTH = 2.5  # the surfaces' blur, in cells
-GRAIN = 1.5  # of a texture, in pixels
+GRAIN = 1.5  # the blur, in pixels, that separates a photo's texture from its shading
 BLANK = 128  # the texture of a plain surface, and of what is out of view
 # In the mismatch's units, in which two unrelated textures differ by about 200:
-PULL, PULL_REACH = 1.0, 0.4  # for each `doubt` away from the completed depth, up to this far
-STEP, JUMP = 8, 100  # for a change of one offset, and of more
+# The cost per `doubt` of distance from the completed depth, and its reach.
+PULL, PULL_REACH = 1.0, 0.4
+STEP, JUMP = 8, 100  # the cost of a change by one offset, and by more
 EDGE = 10  # a change in brightness of this much halves the penalty of a jump
-SPAN = 3  # offsets; a match is as clear as the mismatch rises this far from it
+SPAN = 3  # a match's clarity is the rise of the mismatch this many offsets away
 
 
 def light(view: Witness) -> np.ndarray:
-    """A photo on a scale up to about 255 in which the sensor's noise is even."""
+    """The photo's brightness on a square-root scale, on which the sensor's noise is even."""
     assert view.grey is not None
     return 16 * np.sqrt(view.grey + np.float32(4))
 
@@ -67,7 +68,7 @@ def landings(source: Camera, target: Camera, log_depths: np.ndarray) -> np.ndarr
 
 
 def spread(nodes: np.ndarray, factor: int = SKETCH) -> np.ndarray:
-    """From values at the cells and their ring to `factor` pixels a cell, without the ring."""
+    """Enlarges a map from `smooth_log` to `factor` pixels per cell, and drops its outer ring."""
     return opencv().resize(nodes, None, fx=factor, fy=factor)[factor:-factor, factor:-factor]
 
 
@@ -102,7 +103,7 @@ def sweep(own: Witness, others: list[Witness], doubt: float) -> tuple[np.ndarray
 
 
 def _mismatch(own: Witness, others: list[Witness], surfaces: np.ndarray) -> np.ndarray:
-    """(offsets, h, w) int16, for blocks."""
+    """The cost volume: an int16 mismatch for each offset and block."""
     cv2, here = opencv(), texture(own)
     blocks = here.shape[0] // BLOCK, here.shape[1] // BLOCK
     volumes = np.empty((len(others), len(surfaces), *blocks), np.uint8)
@@ -123,7 +124,7 @@ def _aggregated(cost: np.ndarray, grey: np.ndarray) -> np.ndarray:
 
 
 def _both_ways(cost: np.ndarray, grey: np.ndarray) -> np.ndarray:
-    """Along the first axis of (steps, offsets, lines). The way back is more lines."""
+    """Aggregates (steps, offsets, lines) costs along the first axis, in both directions."""
     paths = np.ascontiguousarray(np.concatenate([cost, cost[::-1]], axis=2))
     edges = np.abs(np.diff(np.hstack([grey, grey[::-1]], dtype=np.float32), axis=0))
     jumps = (STEP + (JUMP - STEP) / (1 + edges / EDGE)).astype(np.int16)

@@ -12,8 +12,8 @@ from ardepth.sequence.agreement import Link
 from ardepth.sequence.motion import measure_motion
 from ardepth.sequence.witness import Witness
 
-HANDED_ON = 12  # pixels between the depths that a frame without measurements is given
-WORSE = 0.05  # what that adds to the error of log depth
+HANDED_ON = 12  # the spacing, in pixels, of the depths passed to a frame without measurements
+WORSE = 0.05  # the error of log depth that each such step adds
 
 Load = Callable[[int], tuple[Witness, steps.Reading]]
 
@@ -35,7 +35,7 @@ def moved_on(last: Pose | None, motion: np.ndarray | None, number: int) -> Pose:
 
 
 def stretches(numbers: list[int], has_depth: np.ndarray) -> list[list[int]]:
-    """Runs of frames that share their ends. Only an end has a depth of its own."""
+    """Splits the frames into runs that share their ends. No frame inside a run has measurements."""
     ends = sorted({0, *np.flatnonzero(has_depth).tolist(), len(numbers) - 1})
     return [numbers[first : last + 1] for first, last in pairwise(ends)]
 
@@ -57,7 +57,7 @@ def motions_along(stretch: list[int], load: Load) -> np.ndarray:
 def chained(
     numbers: list[int], given: dict[int, Pose], motions: dict[int, np.ndarray]
 ) -> dict[int, Pose]:
-    """Every frame's pose, from those `given` and the known `motions` into frames from the last."""
+    """Every frame's pose, from the poses `given` and the `motions` between consecutive frames."""
     poses = dict(given)
     links = [(a, b, motions[b]) for a, b in pairwise(numbers) if b in motions]
     for a, b, motion in links + [(b, a, np.linalg.inv(m)) for a, b, m in reversed(links)]:

@@ -1,4 +1,4 @@
-"""What one view can tell the others, at the size of the model's sketch."""
+"""`Witness`, the small copy of a frame that other frames consult, and geometry on it."""
 
 from types import ModuleType
 from typing import NamedTuple
@@ -16,7 +16,10 @@ STRETCH = SKETCH * TUNED.length / TUNED.depth_length
 
 
 class Witness(NamedTuple):
-    """Depths are in the measurements' units, and 0 where there is none."""
+    """What other frames need of a view, at the sketch's size.
+
+    Depths are in the measurements' units, and 0 where there is none.
+    """
 
     camera: Camera
     depth: np.ndarray  # (h, w), as completed so far
@@ -34,7 +37,7 @@ def opencv() -> ModuleType:
 
 
 def motion_between(source: Camera, target: Camera) -> np.ndarray:
-    """The 4×4 from one camera's frame to another's. It is small, so float32 holds it."""
+    """The 4×4 motion from one camera's frame to another's. It is short, so float32 is enough."""
     assert source.from_world is not None and target.from_world is not None
     return np.float32(target.from_world @ np.linalg.inv(source.from_world))  # type: ignore[return-value]
 
@@ -42,7 +45,7 @@ def motion_between(source: Camera, target: Camera) -> np.ndarray:
 def carry(
     source: Camera, target: Camera, u: np.ndarray, v: np.ndarray, depth: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Where `target` sees these points of `source`: u, v, depth, and whether that is in view."""
+    """Projects points of `source` into `target`: u, v, depth, and whether they are in view."""
     u, v, depth = np.broadcast_arrays(u, v, depth)
     points = source.lift(u.ravel(), v.ravel(), depth.ravel())
     return tuple(
@@ -51,7 +54,7 @@ def carry(
 
 
 def seen_by(camera: Camera, motion: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The same for (N, 3) points of another frame. What is not in view gets u = v = 0."""
+    """Like `carry`, for (N, 3) points and a `motion`. A point out of view gets u = v = 0."""
     assert camera.shape
     moved = np.einsum("ij,nj->in", motion[:3, :3], points)  # BLAS would wake its threads
     moved += motion[:3, 3:]
@@ -90,6 +93,6 @@ def residuals(points: np.ndarray, depth: np.ndarray) -> np.ndarray:
 
 
 def typical(errors: np.ndarray) -> float:
-    """A standard deviation that ignores outliers and NaN; infinite if nothing is left."""
+    """A robust standard deviation of `errors`, which ignores NaN. It is infinite if all are NaN."""
     sizes = np.abs(errors[np.isfinite(errors)])
     return 1.48 * float(np.median(sizes)) if sizes.size else np.inf

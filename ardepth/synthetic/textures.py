@@ -1,4 +1,4 @@
-"""A solid texture: a point of the world has the same pattern from wherever it is seen."""
+"""A 3-D texture, so that a point of the world looks the same from every camera."""
 
 import numpy as np
 

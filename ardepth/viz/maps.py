@@ -55,7 +55,7 @@ def draw_normals(ax: Axes, depth: ArrayLike, intrinsics: np.ndarray) -> AxesImag
     return draw_image(ax, shade(normals(depth, intrinsics)), cmap=SHADE_COLOURS, vmin=0, vmax=1)
 
 
-def draw_anchors(ax: Axes, sparse: np.ndarray, scale: Normalize) -> PathCollection:
+def draw_measurements(ax: Axes, sparse: np.ndarray, scale: Normalize) -> PathCollection:
     """The measurements as dots coloured by depth."""
     rows, columns = np.nonzero(sparse > 0)
     size = np.clip(6000 / max(rows.size, 1), 1, 30)

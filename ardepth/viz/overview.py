@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, ScalarFormatter
 from ardepth.evaluation.frames import Frame
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import Observation
-from ardepth.viz.maps import depth_scale, draw_anchors, draw_depth, draw_error, draw_image
+from ardepth.viz.maps import depth_scale, draw_depth, draw_error, draw_image, draw_measurements
 
 ERROR_LIMIT = 15.0
 
@@ -33,7 +33,7 @@ def draw_overview(
 
     if frame.rgb is not None:
         draw_image(measured, frame.rgb, alpha=0.55)
-    draw_anchors(measured, sparse, scale)
+    draw_measurements(measured, sparse, scale)
     measured.set_title(f"In: {np.count_nonzero(sparse):,} measurements")
     draw_depth(relative, prior, depth_scale(prior))
     relative.set_title("In: a prior, in an unknown coordinate")
@@ -55,9 +55,9 @@ def draw_overview(
 def _draw_responses(
     ax: Axes, prior: np.ndarray, sparse: np.ndarray, responses: Mapping[str, Callable]
 ) -> None:
-    anchors = (sparse > 0) & (prior > 0)
-    ax.scatter(prior[anchors], sparse[anchors], 6, "0.6", linewidths=0, label="measurements")
-    values = np.linspace(prior[anchors].min(), prior[anchors].max(), 200)
+    measured = (sparse > 0) & (prior > 0)
+    ax.scatter(prior[measured], sparse[measured], 6, "0.6", linewidths=0, label="measurements")
+    values = np.linspace(prior[measured].min(), prior[measured].max(), 200)
     for name, response in responses.items():
         depth = np.ma.masked_less_equal(response(values), 0)
         ax.plot(values, depth, label=name)

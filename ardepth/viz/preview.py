@@ -22,7 +22,10 @@ def draw_preview(
     title: str,
     prior: np.ndarray | None = None,
 ) -> Figure:
-    """The measurements over the photo or prior `view`, the `rejected` ones, prior and depth."""
+    """Draws four panels: the measurements, the `rejected` ones, the prior and the depth.
+
+    `view` is the background of the first two: the photo, or else the prior.
+    """
     step = -(-max(depth.shape) // SIDE)
     view, prior, depth = (
         a[::step, ::step] for a in (view, view if prior is None else prior, depth)
@@ -73,7 +76,7 @@ def _positions(mask: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
 
 
 def _ranks(prior: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """A prior has no units, and may run either way: this has it rise with the depth."""
+    """The ranks of the prior's values, oriented to rise with depth, as a prior has no units."""
     known = np.isfinite(prior) & (depth > 0)
     ranks = np.searchsorted(np.sort(prior[known]), prior).astype(float)
     rising = np.sum((ranks[known] - ranks[known].mean()) * np.log(depth[known])) >= 0

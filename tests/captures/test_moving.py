@@ -60,7 +60,7 @@ def test_folders_on_their_own_clocks():
     check(posed, scale=1000)
     assert lost.camera.from_world is None and lost.time == rig.START + 0.9
     paired, unposed = open_capture(Sources(**FOLDERS, pose="poses.txt")).notes
-    assert "0.05 s: 4;" in paired and "1 of the measurements and 0 of rgb" in paired
+    assert paired.startswith("4 of 5 depth frames found a partner within 0.05 s among the 4 in rgb")
     assert unposed.startswith("1 of 4 frames have no pose")
     with pytest.raises(ValueError, match="rgb: no times are close enough .*--max-gap"):
         views(**FOLDERS, max_gap=0.01)

@@ -45,7 +45,7 @@ class Entry(NamedTuple):
 
     name: str  # "<subset>/<frame>"
     read: Callable[[], Frame]
-    files: tuple[Path, ...] = ()  # all that `read` reads: a change in one renews the frame's rows
+    files: tuple[Path, ...] = ()  # all that `read` reads; if one changes, the frame is rescored
     note: str = ""  # how the frame is prepared
     has_priors: bool = False
     sources: tuple[Source, ...] = ()
@@ -78,7 +78,7 @@ class Entry(NamedTuple):
 
 
 def frame_of(depth: np.ndarray, camera: np.ndarray, photo: Path | np.ndarray, **more: Any) -> Frame:
-    """A frame, which `Entry.load` names. The depth fits the stored pixels, so EXIF is ignored."""
+    """Makes a frame without a name. EXIF rotation is ignored, as depth fits the stored pixels."""
     if isinstance(photo, Path):
         photo = resized(photo, read_photo(photo, "ignore"), depth.shape)
     return Frame("", known_depth(depth), camera, {}, photo, **more)

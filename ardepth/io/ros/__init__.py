@@ -1,1 +1,1 @@
-"""ROS recordings: the bag, its messages as arrays and cameras, and its tree of transforms."""
+"""Readers for ROS recordings: the bag, its messages, and its tree of transforms."""

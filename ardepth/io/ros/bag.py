@@ -10,15 +10,15 @@ from ardepth.runtime.extras import require
 from ardepth.runtime.files import FileError, Unusable, reading
 
 BAG_SUFFIXES = (".bag", ".mcap", ".db3")
-JUMP = 2 * 10**9  # nanoseconds; a message that is farther ahead is reached by seeking
+JUMP = 2 * 10**9  # a message that is more nanoseconds ahead than this is reached by seeking
 
 
 class Key(NamedTuple):
-    """Where a message is."""
+    """The place of a message in a bag."""
 
     recorded: int  # nanoseconds
     topic: str
-    repeat: int  # how many of its topic were recorded at the same time before it
+    repeat: int  # the number of earlier messages with the same topic and time
 
 
 def find_bag(path: Path) -> list[Path]:
@@ -57,7 +57,7 @@ class Bag:
         self._reader.close()
 
     def topics(self, *types: str) -> list[str]:
-        """Those that have messages of these types."""
+        """The topics whose messages have one of these types."""
         return sorted(topic for topic, kind in self.types.items() if kind in types)
 
     def messages(self, topics: Collection[str], start: int | None = None) -> Iterator[tuple]:
@@ -81,7 +81,7 @@ class Bag:
         raise FileError(self.path, f"is cut short: it lists {topic}, but holds none of it")
 
     def fetch(self, groups: Sequence[Sequence[Key]]) -> Iterator[list[Any] | FileError]:
-        """Each group's messages, or an error. Only messages that come early are kept in memory."""
+        """Yields each group's messages, or an error. Only messages that come early are buffered."""
         wanted = {key for group in groups for key in group}
         topics, held = {key.topic for key in wanted}, {}
         stream: Iterator[tuple] = iter(())

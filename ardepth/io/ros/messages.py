@@ -1,4 +1,4 @@
-"""sensor_msgs' images, clouds and calibrations as arrays and cameras."""
+"""Converts sensor_msgs' images, clouds and calibrations into arrays and cameras."""
 
 import dataclasses
 import re
@@ -32,7 +32,7 @@ def encoding(message: Any) -> str:
 
 
 def read_depth(message: Any) -> np.ndarray:
-    """A depth image's integers or floats."""
+    """Decodes a depth image into integers or floats, as its encoding says."""
     if hasattr(message, "encoding"):
         return _samples(message, "f4" if encoding(message) == "32fc1" else "u2", 1)[..., 0]
     data = message.data.tobytes()
@@ -49,7 +49,7 @@ def read_depth(message: Any) -> np.ndarray:
 
 
 def read_colour(message: Any) -> np.ndarray:
-    """A photo as (H, W, 3) uint8 RGB."""
+    """Decodes a photo into (H, W, 3) uint8 RGB."""
     name = encoding(message)
     if not hasattr(message, "encoding"):
         with Image.open(BytesIO(message.data.tobytes())) as picture:
@@ -75,7 +75,7 @@ def read_colour(message: Any) -> np.ndarray:
 
 
 def read_points(message: Any) -> Cloud:
-    """A PointCloud2."""
+    """Decodes a PointCloud2 message."""
     order = ">" if message.is_bigendian else "<"
     fields = {
         field.name: (order + _FIELD_TYPES[field.datatype], field.offset)

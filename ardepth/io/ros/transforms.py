@@ -1,4 +1,4 @@
-"""tf: each coordinate frame's pose in its parent's, over time."""
+"""ROS's tf tree, which holds each coordinate frame's pose in its parent over time."""
 
 from array import array
 from collections import defaultdict
@@ -19,7 +19,7 @@ class TransformTree:
         self._links: dict[str, Trajectory] = {}
 
     def add(self, child: str, parent: str, time: float | None, motion: Sequence[float]) -> None:
-        """`motion` is tx, ty, tz, qx, qy, qz, qw, and with no `time` it is static."""
+        """Adds a transform as tx, ty, tz, qx, qy, qz, qw. Without a `time`, it is static."""
         if time is None:
             self._rows[child] = array("d", (0, *motion))
             self._parents[child] = parent
@@ -31,7 +31,7 @@ class TransformTree:
         self._parents[child], self._links[child] = parent, Trajectory(pose[None])
 
     def connect(self, source: str, target: str) -> str:
-        """The nearest frame that both descend from."""
+        """The nearest common ancestor of two frames. Raises if they have none."""
         shared = [frame for frame in self._ancestry(source) if frame in self._ancestry(target)]
         if not shared:
             frames = ", ".join(sorted({*self._parents, *self._parents.values()}))
@@ -43,7 +43,7 @@ class TransformTree:
         return shared[0]
 
     def world(self, frame: str) -> str | None:
-        """The root above `frame`, if `frame` moves in it."""
+        """The root of `frame`'s tree, or None if `frame` does not move relative to it."""
         *below, root = self._ancestry(frame)
         return root if any(self._link(child).times is not None for child in below) else None
 
@@ -75,7 +75,10 @@ class TransformTree:
         return frames
 
     def _link(self, child: str) -> Trajectory:
-        """A link that never changes holds at all times, as ROS 1 repeats static ones on /tf."""
+        """A frame's poses in its parent. If they never change, they count as static.
+
+        ROS 1 repeats static transforms on /tf.
+        """
         if child not in self._links:
             rows = np.frombuffer(self._rows[child]).reshape(-1, 8)
             link = Trajectory.of_rows(rows)

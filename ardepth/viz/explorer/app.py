@@ -16,7 +16,7 @@ FORMATS = (".png", ".pdf", ".svg")
 
 
 class Explorer:
-    """The view of one subject.
+    """The explorer's state: one frame, and the current view of it.
 
     Attributes:
         outcome: what is shown: `.settings`, `.lam`, `.depth`, `.response`, `.scores`, and

@@ -19,7 +19,7 @@ NAMES = ("coordinate", "agreement", "gain", "sweep")
 
 
 class Plots:
-    """The constructor draws what stays while a slider moves, and `show` the rest."""
+    """The four plots. The constructor draws their fixed parts, and `show` the parts that move."""
 
     def __init__(self, axes: list[Axes], outcome: Outcome) -> None:
         self.axes = self.coordinate, self.agreement, self.gain, self.sweep = axes

@@ -32,7 +32,7 @@ class NotPositive(ValueError):
 
 
 class Sampling:
-    """One prior under one pattern: the measurements on offer, and the pixels that are scored."""
+    """One prior under one pattern: the available measurements, and the pixels that are scored."""
 
     def __init__(self, subject: Subject, settings: Settings) -> None:
         self.subject = subject
@@ -171,7 +171,7 @@ class Result:
         )
 
     def relative(self, prior: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-        """The prior at `pixels`, in a positive form whose T_λ the response is straight in."""
+        """The prior at `pixels`, in the positive form that the first plot transforms by T_λ."""
         if self.stage == "default":
             return self.calibrated.flat[pixels]
         return linearity.relative_depth(self.response, prior.flat[pixels])
