@@ -11,7 +11,7 @@ from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from ardepth.viz.maps import DEPTH_COLOURS
+from ardepth.viz.maps import DEPTH_COLOURS, depth_label
 
 Limits = tuple[float, float]  # the depths at the two ends of the colour scale
 SHADES = 160  # a GIF has 256 colours, and the photo needs some
@@ -88,7 +88,10 @@ def draw_frame(panels: Mapping[str, np.ndarray], limits: Limits, caption: str = 
     frame.paste(Image.fromarray(scale), (GAP, bottom + GAP))
     for tick, (depth, side) in enumerate(zip(np.geomspace(*limits, 5), "lmmmr", strict=True)):
         pen.text(
-            (GAP + tick * length // 4, bottom + LINE), f"{depth:.4g}", "black", anchor=f"{side}m"
+            (GAP + tick * length // 4, bottom + LINE),
+            depth_label(depth),
+            "black",
+            anchor=f"{side}m",
         )
     pen.text((GAP, bottom + 2 * LINE - GAP), caption, "black", anchor="lm")
     return np.asarray(frame)

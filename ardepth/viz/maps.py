@@ -23,6 +23,11 @@ def depth_scale(depth: ArrayLike) -> LogNorm:
     return LogNorm(*np.percentile(depth[depth > 0], [0.5, 99.5]))
 
 
+def depth_label(depth: float) -> str:
+    """A depth to four digits, without an exponent even if it is in millimetres."""
+    return np.format_float_positional(float(depth), 4, fractional=False, trim="-")
+
+
 def draw_image(ax: Axes, image: np.ndarray, **style: object) -> AxesImage:
     """`imshow` without ticks."""
     ax.set(xticks=[], yticks=[])

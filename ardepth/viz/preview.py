@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ardepth.problem.measurements import reduce_measurements
 from ardepth.runtime.atomic import atomic_write
-from ardepth.viz.maps import DEPTH_COLOURS, depth_scale, draw_depth, draw_image
+from ardepth.viz.maps import DEPTH_COLOURS, depth_label, depth_scale, draw_depth, draw_image
 
 SIDE = 640  # pixels along a panel's longer side, at most
 DOTS = 0.15  # measurements that cover less of their map than this are drawn as dots
@@ -59,7 +59,7 @@ def draw_preview(
     draw_image(third, _ranks(prior, depth) if prior.ndim == 2 else prior, cmap=DEPTH_COLOURS)
     bar = figure.colorbar(draw_depth(fourth, depth, scale), ax=axes, shrink=0.8, aspect=40)
     ticks = np.geomspace(*bar.mappable.get_clim(), 5)
-    bar.set_ticks(list(ticks), labels=[f"{tick:.4g}" for tick in ticks])
+    bar.set_ticks(list(ticks), labels=[depth_label(tick) for tick in ticks])
     bar.minorticks_off()
     first.set_title(f"{count:,} measurements over the {'photo' if view.ndim == 3 else 'prior'}")
     second.set_title(f"{u.size:,} set aside (red)")
