@@ -26,6 +26,8 @@ WITHOUT: dict[str, dict[str, float]] = {
     "broad relief": {"relief": 0},
     "local relief": {"local_relief": 0},
     "the upright term": {"upright": 0},
+    "the local amplitude": {"patchy": 0},
+    "noise at edges": {"edge_noise": 0},
     "heavy tails": {"mistrust": 0},
 }
 
@@ -37,7 +39,7 @@ def options_for(k: Constants, prior: Prior) -> Options:
 
 def complete_with(k: Constants, prior: Prior, sparse: np.ndarray) -> Completion:
     """`ardepth.complete` under other constants."""
-    valid, k = np.ones(prior.values.shape, bool), Constants(*map(float, k))
+    valid, k = np.ones(prior.values.shape, bool), Constants(*map(float, k))  # these are traced
     return default(prior.values, sparse, valid, options_for(k, prior), k)
 
 

@@ -1,4 +1,4 @@
-"""Time of each computation against image size and the number of anchors, and peak memory."""
+"""Time of each computation against image size and the number of measurements, and peak memory."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ from ardepth.evaluation.scoring import scoring_studies
 from ardepth.viz.preview import draw_preview, save_preview
 from experiments import harness
 
-PATTERNS = ("random20", "grid", "holes")  # 20 anchors, one pixel in 56, and a dense map
+PATTERNS = ("random20", "grid", "holes")  # 20 measurements, one pixel in 56, and a dense map
 
 
 def operations(case: Case, folder: Path) -> Iterator[tuple[str, Callable]]:

@@ -12,7 +12,7 @@ def assemble(
     data_weight: float = 1e-3,
     laplacian_weight: float = 1e-3,
 ) -> tuple[sp.csr_matrix, np.ndarray]:
-    """The matrix and right-hand side for the valid pixels that are not anchors, in raster order."""
+    """The matrix and right-hand side for the valid, unmeasured pixels, in raster order."""
     height, width = valid.shape
     adjacency = sp.kronsum(sp.eye(width, k=1), sp.eye(height, k=1), format="csr")
     adjacency = (adjacency + adjacency.T)[valid.ravel()][:, valid.ravel()]
@@ -28,7 +28,7 @@ def assemble(
 def solve_directly(
     residual: np.ndarray, anchors: np.ndarray, valid: np.ndarray, *weights: float
 ) -> np.ndarray:
-    """The exact extension of `residual` from the anchors."""
+    """The exact extension of `residual` from the measurements."""
     matrix, rhs = assemble(residual, anchors, valid, *weights)
     solution = np.where(anchors, residual, 0).astype(np.float64)
     if rhs.size:

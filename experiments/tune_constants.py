@@ -1,15 +1,18 @@
-"""Fits the default method's constants to real frames of 480×640.
+"""Fits the default method's constants to real frames, and prints them.
 
-The process's constants follow the gradient of AbsRel through its solves. The others decide things,
-so they have little gradient, and are tried one at a time. Last come the weights of the uncertainty.
+The process's constants follow the gradient of AbsRel through its solves. Real frames are too noisy
+to show whether surfaces stay smooth, so generated scenes join them, and there the error in the
+slopes counts too. The other constants decide things, so they have little gradient, and are tried
+one at a time. Last come the weights of the uncertainty.
 
 With --folds, the scenes are split, and each fold is scored with constants fitted to the others. The
 shipped constants have seen every scene, so the process's first grow or shrink by half at random.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,21 +25,25 @@ from scipy.optimize import minimize
 
 from ardepth.default import completion
 from ardepth.default.constants import TUNED, Constants
+from ardepth.default.process import posterior_mean
 from ardepth.default.uncertainty import WEIGHTS, error_terms
 from ardepth.default.view import Extent, position_of
-from ardepth.evaluation.frames import load_frames
+from ardepth.evaluation.frames import Frame, load_frames
 from ardepth.evaluation.metrics import absrel
-from ardepth.evaluation.patterns import PATTERNS
+from ardepth.evaluation.patterns import MAIN_PATTERNS, PATTERNS
+from ardepth.evaluation.scenes import SCENES, generate_scene
 from ardepth.problem.prior import Prior
 from experiments import harness
 from experiments.ablation import complete_with, options_for
 from experiments.sensors import SENSORS, observations
 
 NAMES = Constants._fields
-PROCESS = NAMES[NAMES.index("amplitude") : NAMES.index("fade")]
+PROCESS = NAMES[NAMES.index("amplitude") : NAMES.index("out_of_range")]
 SEARCHED = (*NAMES[: NAMES.index("gap")], "agreement", "wrong_rate", "edge_share")
 HARD = ("five", "one_bad_of_12", "bad_30_percent", "corner", "short_range", "cutoff", "noisy500")
 PIXELS = 8192
+BATCH = 8
+GENERATED = -1  # in place of a scene's number
 
 
 class Entry(NamedTuple):
@@ -54,37 +61,56 @@ class Entry(NamedTuple):
         return np.random.default_rng(0).choice(np.flatnonzero(self.scored), PIXELS)
 
 
+def entries_of(frame: Frame, scene: int, patterns: Sequence[str]) -> Iterator[Entry]:
+    for prior in frame.priors.values():
+        for pattern, *seen in observations(frame.depth * prior.predicted(), patterns, abs(scene)):
+            yield Entry(scene, pattern, prior, *seen)
+
+
+@jax.jit
+@jax.grad
+def gradient(logs: Array, seen: Any, pairs: Any, slopes: float) -> Array:
+    """Of the log of AbsRel, and of the typical error in a step from one pixel to the next."""
+    k, (at, level, truth) = (
+        Constants()._replace(**dict(zip(PROCESS, jnp.exp(logs), strict=True))),
+        pairs,
+    )
+    error = level + posterior_mean(*seen, np.False_, k)[0].at(at, level) - truth
+    step = jnp.mean(jnp.sqrt(jnp.abs(error[0] - error[1]) + 1e-5)) ** 2
+    return jnp.log(jnp.mean(jnp.abs(jnp.expm1(error[0])))) + slopes * jnp.log(step)
+
+
+def prepare(entry: Entry, k: Constants) -> tuple[Any, Any, float]:
+    """The arguments of `gradient`: what the process sees, and where its result is scored."""
+    shape, pixels = entry.truth.shape, entry.pixels()
+    maps, reading = (
+        (entry.prior.values, entry.sparse, np.ones(shape, bool)),
+        options_for(k, entry.prior)[:2],
+    )
+    extent = Extent.of(shape, *maps[:2])
+    mean = completion.fit_mean(*completion.survey(*maps, extent, *reading), *reading, k)
+    frame, evidence = completion.compare(*maps, extent, np.float32(0), mean, k)
+    seen = jax.jit(completion.believed)(evidence, np.False_, k)[0], evidence.mean
+
+    next_to = np.minimum(pixels + np.resize([1, shape[1]], PIXELS), entry.truth.size - 1)
+    pairs = np.stack([pixels, np.where(entry.truth.flat[next_to] > 0, next_to, pixels)])
+    at = position_of(jnp.asarray(pairs.ravel()), shape).reshape(2, *pairs.shape)
+    truth = np.log(entry.truth.flat[pairs] / mean.response.depth_scale)
+    return seen, (at, np.asarray(frame.level).flat[pairs], truth), float(entry.scene == GENERATED)
+
+
 def follow_gradient(k: Constants, entries: Sequence[Entry], steps: int) -> Constants:
-    def prepare(entry: Entry) -> tuple[Any, ...]:
-        maps = entry.prior.values, entry.sparse, np.ones(entry.truth.shape, bool)
-        reading, pixels = options_for(k, entry.prior)[:2], entry.pixels()
-        extent = Extent.of(entry.truth.shape, *maps[:2])
-        mean = completion.fit_mean(*completion.survey(*maps, extent, *reading), *reading, k)
-        frame, evidence = completion.compare(*maps, extent, np.float32(0), mean, k)
-        truth = np.log(entry.truth.flat[pixels] / mean.response.depth_scale)
-        return (
-            evidence,
-            position_of(jnp.asarray(pixels), entry.truth.shape),
-            frame.level.ravel()[pixels],
-            truth,
-        )
-
-    @jax.jit
-    @jax.grad
-    def gradient(
-        logs: dict[str, Array], evidence: Any, at: Array, level: Array, truth: Array
-    ) -> Array:
-        f = completion.infer(evidence, np.False_, k._replace(**jax.tree.map(jnp.exp, logs))).f
-        return jnp.log(jnp.mean(jnp.abs(jnp.expm1(level + f.at(at, level) - truth))))
-
-    schedule = optax.cosine_decay_schedule(0.03, steps, 0.05)
-    optimiser = optax.chain(optax.clip_by_global_norm(0.15), optax.adam(schedule))
-    logs: Any = {name: jnp.log(getattr(k, name)) for name in PROCESS}
-    state, update = optimiser.init(logs), jax.jit(optimiser.update)
-    for i in np.random.default_rng(0).integers(len(entries), size=steps).tolist():
-        change, state = update(gradient(logs, *prepare(entries[i])), state)
+    """Adam on small batches, in which the five main patterns come up three times as often."""
+    prepared = cache(lambda i: prepare(entries[i], k))
+    chance = np.array([3 if entry.pattern in MAIN_PATTERNS else 1 for entry in entries])
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.03, steps, 0.03))
+    logs: Any = np.log(np.float32([getattr(k, name) for name in PROCESS]))
+    state, rng = optimiser.init(logs), np.random.default_rng(0)
+    for batch in rng.choice(len(entries), (steps, BATCH), p=chance / chance.sum()):
+        slopes = np.array([gradient(logs, *prepared(i)) for i in batch])
+        change, state = optimiser.update(slopes.mean(axis=0), state)
         logs = optax.apply_updates(logs, change)
-    return k._replace(**{name: float(np.exp(value)) for name, value in logs.items()})
+    return k._replace(**dict(zip(PROCESS, np.exp(logs).tolist(), strict=True)))
 
 
 def search(k: Constants, entries: Sequence[Entry]) -> Constants:
@@ -96,9 +122,8 @@ def search(k: Constants, entries: Sequence[Entry]) -> Constants:
     best = cost(k)
     for name in SEARCHED:
         for factor in (1.5, 1 / 1.5):
-            if (
-                found := cost(trial := k._replace(**{name: getattr(k, name) * factor}))
-            ) < best - 0.003:
+            trial = k._replace(**{name: getattr(k, name) * factor})
+            if (found := cost(trial)) < best - 0.003:
                 k, best = trial, found
                 break
     return k
@@ -115,13 +140,18 @@ def error_samples(k: Constants, entries: Sequence[Entry]) -> tuple[np.ndarray, n
     return np.array(terms), np.array(errors)
 
 
+def bound(weights: Any, terms: np.ndarray) -> np.ndarray:
+    """Half the width of the 90% interval. The last term counts as it is."""
+    return 1.645 * np.float32([*weights, 1]) @ terms
+
+
 def fit_weights(k: Constants, entries: Sequence[Entry]) -> Constants:
     """The best 90% bound by the pinball loss, among those that cover about 90% in each pattern."""
     terms, errors = error_samples(k, entries)
     patterns = [entry.pattern for entry in entries]
 
     def cost(logs: np.ndarray) -> float:
-        over = errors - 1.645 * np.float32(np.exp(logs)) @ terms
+        over = errors - bound(np.exp(logs), terms)
         pinball = np.log(np.maximum(0.9 * over, -0.1 * over).mean(axis=1)).mean()
         covered = pd.Series((over < 0).mean(axis=1)).groupby(patterns).mean()
         return pinball + 200 * np.sum(np.maximum(abs(covered - 0.9) - 0.03, 0) ** 2)
@@ -134,42 +164,40 @@ def fit_weights(k: Constants, entries: Sequence[Entry]) -> Constants:
 
 def main(
     frames: Path,
-    steps: int = 800,
-    choices: bool = True,
+    steps: Annotated[int, typer.Option(help="Of the process's fit; 0 skips it.")] = 160,
+    choices: Annotated[bool, typer.Option(help="Try the constants that decide things.")] = True,
+    weights: Annotated[bool, typer.Option(help="Fit the weights of the uncertainty.")] = True,
     folds: int = 1,
     out: harness.OutOption = harness.RESULTS,
 ) -> None:
-    entries = [
-        Entry(scene, pattern, prior, *observed)
-        for scene, frame in enumerate(
-            f for f in load_frames(frames) if f.depth.shape == harness.VGA
-        )
-        for prior in frame.priors.values()
-        for pattern, *observed in observations(
-            frame.depth * prior.predicted(), [*PATTERNS, *SENSORS], scene
-        )
+    real = [
+        entry
+        for scene, frame in enumerate(load_frames(frames))
+        for entry in entries_of(frame, scene, [*PATTERNS, *SENSORS])
     ]
-    for entry in [e for e in entries if e.pattern == "random100" and e.prior.kind == "disparity"]:
-        reciprocal = Prior(1 / (entry.prior.values / entry.prior.values.max() + 1e-6), "depth")
-        entries.append(entry._replace(pattern="reciprocal", prior=reciprocal))
-    rows = []
+    scenes = (generate_scene(kind, seed=11) for kind in SCENES)
+    generated = [entry for f in scenes for entry in entries_of(f, GENERATED, [*PATTERNS])]
+    shipped, rows = Constants(*TUNED), []
     for fold in range(folds):
-        training = [e for e in entries if folds == 1 or e.scene % folds != fold]
+        training = [e for e in real if folds == 1 or e.scene % folds != fold]
         factors = np.random.default_rng(fold).choice([1.5, 1 / 1.5], len(PROCESS)) ** (folds > 1)
-        k = TUNED._replace(
-            **{n: getattr(TUNED, n) * float(f) for n, f in zip(PROCESS, factors, strict=True)}
-        )
+        changed = zip(PROCESS, factors.tolist(), strict=True)
+        k = shipped._replace(**{name: getattr(shipped, name) * by for name, by in changed})
         if steps:
-            k = follow_gradient(k, [e for e in training if e.pattern in PATTERNS], steps)
+            k = follow_gradient(
+                k, [e for e in training if e.pattern in PATTERNS] + generated, steps
+            )
         if choices:
             k = search(k, [e for e in training if e.pattern in HARD])
-        k = fit_weights(k, training)
+        if weights:
+            k = fit_weights(k, training)
         print({name: float(f"{value:.3g}") for name, value in k._asdict().items()}, flush=True)
-        held = [e for e in entries if e.scene % folds == fold]
+
+        held = [e for e in real if e.scene % folds == fold]
         terms, errors = error_samples(k, held)
-        sigma = np.array([getattr(k, name) for name in WEIGHTS]) @ terms
-        for entry, covered in zip(held, (errors < 1.645 * sigma).mean(axis=1), strict=True):
-            ratio = entry.error(k) / entry.error(TUNED)
+        inside = errors < bound([getattr(k, name) for name in WEIGHTS], terms)
+        for entry, covered in zip(held, inside.mean(axis=1), strict=True):
+            ratio = entry.error(k) / entry.error(shipped)
             rows.append({"pattern": entry.pattern, "over_shipped": ratio, "coverage": covered})
     table = harness.save_rows(rows, out, "tune_constants").groupby("pattern", sort=False)
     print(table.agg({"over_shipped": harness.geometric_mean, "coverage": "mean"}).round(3))

@@ -1,4 +1,4 @@
-"""Tunes the paper's two weights on held-out anchors, with optax, through the solver."""
+"""Tunes the paper's two weights on held-out measurements, with optax, through the solver."""
 
 from typing import Any
 

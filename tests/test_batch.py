@@ -37,7 +37,7 @@ def check_equals_single_calls(depths, **options):
 def test_a_batch_equals_single_calls_and_a_bad_frame_harms_no_other():
     out = ardepth.complete_batch(PRIORS, SPARSES)
     assert out.ok.tolist() == [True, True, False, True, True, True]
-    assert "no anchor" in out.message.splitlines()[2] and out.response.lam.shape == (6,)
+    assert "no measurement" in out.message.splitlines()[2] and out.response.lam.shape == (6,)
     check_equals_single_calls(out.depth)
 
 

@@ -82,8 +82,8 @@ def test_the_paper_drops_pixels_calibrated_absurdly_far():
 
 UNRELATED = np.random.default_rng(0).uniform(1, 2, PRIOR.shape).astype(np.float32)
 FAILURES = [
-    (PRIOR, 0 * SPARSE, Status.NO_ANCHOR, "no anchor"),
-    (PRIOR, np.float32(SKY), Status.NO_ANCHOR, "no anchor"),
+    (PRIOR, 0 * SPARSE, Status.NO_ANCHOR, "no measurement"),
+    (PRIOR, np.float32(SKY), Status.NO_ANCHOR, "no measurement"),
     (np.nan * PRIOR, SPARSE, Status.NO_PRIOR, "no valid pixel"),
     (UNRELATED, SPARSE, Status.UNKNOWN_DIRECTION, "set prior_kind"),
     (PRIOR, np.sign(SPARSE), Status.UNKNOWN_DIRECTION, "set prior_kind"),

@@ -72,7 +72,7 @@ def test_masks_and_bad_input():
         complete(PRIOR, SPARSE[:, 0])
     with pytest.raises(ValueError, match="valid is"):
         complete(PRIOR, SPARSE, valid=valid.expand(3, 42, 57))
-    with pytest.raises(ValueError, match="no anchor|no measurement"):
+    with pytest.raises(ValueError, match="no measurement"):
         complete(PRIOR[0, 0], 0 * SPARSE[0, 0])
 
 

@@ -7,6 +7,7 @@ With G a Gaussian, each term is
 That is separable, so its posterior mean on a table of (depth, row, column) is a matrix product.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -23,7 +24,7 @@ from ardepth.numerics.samples import cauchy_weight, draw, extent, typical_size, 
 
 NODES = 512
 DEPTH_BINS = 24
-TABLE_DENSITY = 0.8  # of the table's rows and columns, in a cell
+TABLE_DENSITY = 0.6  # of the table's rows and columns, in a cell
 
 
 class Terms(NamedTuple):
@@ -37,13 +38,13 @@ class Terms(NamedTuple):
 
     @classmethod
     def of(cls, k: Constants) -> Terms:
-        size = k.growth ** jnp.float32([0, 1, 2])
+        length, depth = (g ** jnp.float32([0, 1, 2]) for g in (k.growth, k.depth_growth))
         return cls(
-            k.length * jnp.append(size, size[-1]),
-            k.length * jnp.append(size, 1),
-            k.depth_length * jnp.append(size, 2),
-            jnp.append(size**2, k.upright),
-            k.relief * jnp.append(jnp.sqrt(size), 0),
+            k.length * jnp.append(length, length[-1]),
+            k.length * jnp.append(length, 0.7),
+            k.depth_length * jnp.append(depth, k.growth),
+            jnp.append(depth**2, k.upright),
+            k.relief * jnp.float32([1, 1, 1, 0]),
         )
 
 
@@ -62,32 +63,23 @@ def fit(
     `residual` and its `noise` variance lie on a lattice of `sites`, observed where `on`.
     Depths are in units of `spread`.
     """
-    # Measurements at the rim of a hole say the most about it.
-    crowding = blur(jnp.float32(on)[None], 2 * len(on) / mean.cells[0])[0]
-    crowding = jnp.maximum(crowding / (weighted_mean(crowding, on) + 1e-9), 0.5)
-    index, used = draw((on / crowding**4).ravel(), NODES)
+    index, used = draw(_importance(on, mean.cells).ravel(), NODES)
     nodes, residual, noise = materialise(
-        lambda *a: jax.tree.map(lambda x: x.ravel()[index], a), sites, residual, noise
+        lambda *maps: jax.tree.map(lambda a: a.reshape(*a.shape[:-2], -1)[..., index], maps),
+        *(sites, residual, noise),
     )
     residual = residual * used
     nodes = nodes._replace(depth=_fairly_sampled(nodes.depth, residual, used, mean, spread, k))
     table = _Table.over(nodes, used, mean.cells, Terms.of(k))
 
-    # A Gaussian cannot carry a gross error across a whole object, but the object's own vote can.
-    def if_gross(error: Array) -> Array:
-        return error * (1 - cauchy_weight(error**4, (3 * k.gap / spread) ** 4))
-
-    error = if_gross(residual)
-    vote = table.by_depth * (used * lax.rsqrt(1 + noise))[None, None]
-    votes, voted = jnp.split(table.sum(jnp.concatenate([vote, vote * error[None, None]]), 1), 2)
-    misplaced = if_gross(voted / (votes + 1e-3))
-
+    misplaced = _misplaced(table, residual, used * lax.rsqrt(1 + noise), 3 * k.gap / spread)
     left = used * (residual - table.read(misplaced, nodes))
     noise += (k.mistrust * left / typical_size(residual, used)) ** 2  # errors have heavy tails
-    relief = jnp.stack(nodes.relief)
-    kernel = materialise(_covariance, nodes, matmul(relief.T, relief), used, mean.cells, k)
+    kernel = materialise(
+        _covariance, nodes, matmul(nodes.relief.T, nodes.relief), used, mean.cells, k
+    )
     weights, converged = solve_dense(kernel, jnp.where(used, noise, 1), left)
-    by_relief = Terms.of(k).relief[None, :, None] * relief[:, None]
+    by_relief = Terms.of(k).relief[None, :, None] * nodes.relief[:, None]
     fields = table.sum(jnp.concatenate([table.by_depth, by_relief]) * weights[None, None])
 
     def evaluate(surfaces: Array, gains: Array, at: Sites) -> Array:
@@ -96,6 +88,30 @@ def fit(
 
     gains = enlarge(fields[DEPTH_BINS:], wanted.depth.shape[1:])
     return materialise(evaluate, fields[:DEPTH_BINS] + misplaced, gains, wanted), converged
+
+
+def _misplaced(table: _Table, residual: Array, weight: Array, gross: Array) -> Array:
+    """A table of the errors beyond `gross`, each averaged over the measurements on its surface.
+
+    A Gaussian process cannot carry so large an error across a whole object, but this average can.
+    """
+
+    def if_gross(error: Array) -> Array:
+        return error * (1 - cauchy_weight(error**4, gross**4))
+
+    vote = table.by_depth * weight[None, None]
+    both = jnp.concatenate([vote, vote * if_gross(residual)[None, None]])
+    votes, voted = jnp.split(table.sum(both, 1), 2)
+    return if_gross(voted * votes / (votes**2 + 0.003))  # it fades where few measurements are near
+
+
+def _importance(on: Array, cells: Shape) -> Array:
+    """Measurements at the rim of a hole say the most about it, and more so if the hole is large."""
+    cell = len(on) / cells[0]
+    crowding = blur(jnp.float32(on)[None], cell)
+    crowding /= weighted_mean(crowding[0], on) + 1e-9
+    [hole] = blur(1 / (1 + 50 * crowding), 6 * cell) / (2 * math.pi * (6 * cell) ** 2)
+    return on * (hole + 0.01) / jnp.maximum(crowding[0], 0.5) ** 4
 
 
 def ran_out(beyond: Array, known: Array, k: Constants) -> Array:

@@ -10,6 +10,7 @@ once.
 import dataclasses
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -32,7 +33,7 @@ from ardepth.default.view import (
     local_mean,
     position_of,
 )
-from ardepth.numerics.barrier import materialise
+from ardepth.numerics.barrier import materialise, stored
 from ardepth.numerics.lattice import Shape, enlarge, sample
 from ardepth.numerics.samples import (
     MAX_ANCHORS,
@@ -99,7 +100,7 @@ def survey(
     orientation: Orientation,
     keep_zeros: Array,
 ) -> tuple[Anchors, Array, Sketch]:
-    """A sample of the anchors, their positions, and a sketch of the prior."""
+    """A sample of the measurements, their positions, and a sketch of the prior."""
     domain = domain_of(orientation)
     known = predicted(prior, domain, keep_zeros | orientation.logarithmic) & valid
     prior_cells, known_cells = cells.cell_means(prior, known, sparse.shape)
@@ -184,8 +185,11 @@ def compare(
     hidden = alone & outliers.seen_through(still, anchors, extent, fixed)
     far_off = jnp.abs(residual - enlarge(mean.trend, grid, target=extent.grid)) > k.gap + 3 * noise
     hidden, suspect = materialise(lambda *a: a, hidden, alone & far_off & ~hidden)
-    every = observe(anchors & ~hidden, measured, residual, noise, extent)
-    suspects = observe(suspect, measured, residual, noise, extent)
+    # One pass lists both, which compiles half as much.
+    lists = jax.vmap(lambda chosen: observe(chosen, measured, residual, noise, extent))(
+        jnp.stack([anchors & ~hidden, suspect])
+    )
+    every, suspects = (Observations(*(a[i] for a in lists)) for i in (0, 1))
     sketch = Sketch.interpolated(level, known, extent)
     evidence = Evidence(every, suspects, suspect.ravel()[every.pixel], mean.trend, sketch)
     return Frame(level, known, sparse, noise, hidden, shift), evidence
@@ -226,25 +230,28 @@ class Posterior(NamedTuple):
 @bounded_jit(brief=True)
 def infer(evidence: Evidence, smooth: Array, k: Constants) -> Posterior:
     """Leaves out the wrong measurements, and conditions the process on the rest."""
+    seen, wrong, noise = believed(evidence, smooth, k)
+    told = jnp.all((evidence.every.noise > 0) | ~seen.used)
+    f, converged = posterior_mean(seen, evidence.mean, smooth | told, k)
+    finite = jnp.isfinite(jnp.sum(f.offset + f.gain))
+    unsure = is_unsure(*lax.stop_gradient((seen, evidence.mean, f, k)))
+    status = flag(~converged, Status.STEP_LIMIT) | flag(unsure, Status.UNSURE)
+    return Posterior(f, wrong, noise, then(flag(~finite, Status.NOT_CONVERGED), status))
+
+
+def believed(evidence: Evidence, smooth: Array, k: Constants) -> tuple[Observations, Array, Array]:
+    """The measurements that the process sees, the pixels of wrong ones, and the sensor's noise."""
     every, suspects, suspected, trend, mean = evidence
     trend = sample(trend, every.position)
     judged = lax.stop_gradient((suspects, every, suspected, trend, mean, k))
-    wrong, doubt = outliers.weigh_suspects(*judged)
+    chance, doubt = outliers.weigh_suspects(*judged)
     every = every._replace(used=every.used & (doubt < 0.5))
     every = every._replace(residual=every.residual - footprint_bias(every, trend, mean, k))
-    told = jnp.all((every.noise > 0) | ~every.used)
     noise = estimate_noise(every, mean.cells)
     variance = jnp.where(every.noise > 0, every.noise, noise * smooth) ** 2
     variance += (doubt * (every.residual - trend)) ** 2
-    every = every._replace(noise=jnp.sqrt(variance + 1e-12))
-    f, converged = posterior_mean(materialise(lambda a: a, every), mean, smooth | told, k)
-    finite = jnp.isfinite(jnp.sum(f.offset + f.gain))
-    unsure = is_unsure(*lax.stop_gradient((every, mean, f, k)))
-    status = flag(~converged, Status.STEP_LIMIT) | flag(unsure, Status.UNSURE)
-    status = then(flag(~finite, Status.NOT_CONVERGED), status)
-    return Posterior(
-        f, jnp.where(wrong >= 0.5, suspects.pixel, jnp.iinfo(jnp.int32).max), noise, status
-    )
+    wrong = jnp.where(chance >= 0.5, suspects.pixel, jnp.iinfo(jnp.int32).max)
+    return stored(every._replace(noise=jnp.sqrt(variance + 1e-12))), wrong, noise
 
 
 def estimate_noise(seen: Observations, cells: Shape) -> Array:

@@ -13,6 +13,7 @@ from ardepth.default.broad import ran_out
 from ardepth.default.constants import Constants
 from ardepth.default.process import Line
 from ardepth.default.view import SKETCH, Observations, Sketch, cell_sums
+from ardepth.numerics.barrier import stored
 from ardepth.numerics.lattice import Shape, blur, enlarge
 from ardepth.numerics.samples import extent, weighted_mean
 
@@ -29,33 +30,32 @@ def local_size(seen: Observations, error: Array, window: float, cells: Shape) ->
 
 def unexplained(
     seen: Observations, depth: Sketch, cells: Shape, k: Constants, filled: Any = None
-) -> list[Array]:
+) -> tuple[list[Array], Array]:
     """For each of WEIGHTS, a map of something that the error in log `depth` grows with.
 
-    `filled` is the image's size, where `depth` is padded.
+    The second result is the response's error, within the holes of a dense sensor. `filled` is the
+    image's size, where `depth` is padded.
     """
     occupied = jnp.minimum(cell_sums(seen.position, [jnp.float32(seen.used)], cells), 1)
     size = local_size(seen, seen.residual, 5, cells) + k.scarcity / (1 + jnp.sum(occupied))
     near, wide = (1 / (1 + blur(occupied, window)[0]) for window in (0.5, 1.5))
-    outside = _outside(seen, depth.values)
-    belief = ran_out(outside, depth.known, k)
-    smooth = size * wide, size * near**4 * jnp.mean(occupied), belief * wide
-    sparse, hole, cut_off = (enlarge(term, outside.shape, target=filled) for term in smooth)
-    remoteness = jnp.clip(depth.values - weighted_mean(seen.level, seen.used), -1, 1)
-    return [sparse, hole * jnp.exp(remoteness), cut_off, outside]
+    hole = near**4 * jnp.mean(occupied)
+    smooth = jnp.stack([size * wide, wide, hole, size * hole])
+    sparse, wide, hole, in_holes = stored(enlarge(smooth, depth.values.shape, target=filled))
+
+    low, high = extent(seen.level + seen.residual, seen.used.at[0].set(True))
+    outside = jnp.abs(depth.values - jnp.clip(depth.values, low, high)) * jnp.any(seen.used)
+    # A hole among the farthest measurements may be where the scene runs on, out of range.
+    at_the_end = jnp.clip(1 + (depth.values - high) / k.gap, 0, 1)
+    return [sparse, hole * at_the_end, ran_out(outside, depth.known, k) * wide, outside], in_holes
 
 
 def is_unsure(seen: Observations, mean: Sketch, f: Line, k: Constants) -> Array:
     """Whether MUCH of the image is out of the measurements' reach, or far from the prior."""
     level, known = (a[SKETCH // 2 :: SKETCH, SKETCH // 2 :: SKETCH] for a in mean)
     change = f.on(level)
-    terms = unexplained(seen, Sketch(level + change, known), mean.cells, k)
+    terms, _ = unexplained(seen, Sketch(level + change, known), mean.cells, k)
     sigma = sum(getattr(k, name) * term for name, term in zip(WEIGHTS, terms, strict=True))
     unsure = (sigma > k.gap / 2) | (jnp.abs(change) > 2 * k.gap)
     sky = (terms[-1] > k.trusted) & (jnp.mean(terms[2]) < 0.5)
     return weighted_mean(jnp.float32(unsure & ~sky), known) > MUCH
-
-
-def _outside(seen: Observations, depth: Array) -> Array:
-    low, high = extent(seen.level + seen.residual, seen.used.at[0].set(True))
-    return jnp.abs(depth - jnp.clip(depth, low, high)) * jnp.any(seen.used)

@@ -1,11 +1,11 @@
 """The process's three local terms.
 
-Two have windows that are 2½ nodes of a lattice wide. With r the distance in that unit, and φ the
-finest features, the term of each `scale` is
+Two have windows that are a few nodes of a lattice wide. With r the distance in that width, and φ
+the finest features, their covariance is
 
-    (1 − r)⁴ (4r + 1) · (variance · C(Δ depth) + relief · φ·φ′ · C(Δ depth)),
+    a · a′ · (1 − r)⁴ (4r + 1) · (variance + relief · φ·φ′) / (1 + (Δ depth / length)²),
 
-where each C is a Cauchy window. Measurements that share a node count as their mean, so the
+where a is the local amplitude. Measurements that share a node count as their mean, so the
 covariance is a stencil.
 
 The finest term must not pool the two sides of an edge. Within its window it is a line in depth,
@@ -13,6 +13,7 @@ so its covariance is variance · (1 + Δ depth · Δ depth′ / length²). Each 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,47 +22,95 @@ from jax import Array, lax
 
 from ardepth.default.constants import Constants
 from ardepth.default.sites import Sites
-from ardepth.default.view import FINE
 from ardepth.numerics.barrier import materialise, stored
-from ardepth.numerics.kernels import STENCIL, solve_stencil
-from ardepth.numerics.lattice import Shape, blur, splat
+from ardepth.numerics.grid import pool
+from ardepth.numerics.kernels import solve_stencil, stencil
+from ardepth.numerics.lattice import Shape, blur, soften, splat
+from ardepth.numerics.samples import typical_size
 
-CORNERS = 2 + np.array(STENCIL, np.int32)  # where each neighbour's map starts in a padded one
-SCALES = 3  # scale 0 is on the fine lattice, and each next one on one of half as many nodes a side
+WINDOW = 0.36  # of the finest term, in nodes of the fine lattice
 LEAST_NOISE = 0.003  # a variance, over the finest term's
 
 
-def variance(scale: int, k: Constants) -> float:
-    return k.local * k.local_decay ** (SCALES - 1 - scale)
+class Term(NamedTuple):
+    """A local term that is solved as a stencil."""
+
+    pooled: bool  # whether its lattice has one node a cell, instead of four
+    reach: int  # of its stencil, in nodes
+    variance: float
+    relief: float
+    depth_length: float
+
+    def covariance(self, a: list[Array], b: list[Array], lattice: Shape) -> Array:
+        """Between two sets of `_coordinates`, without the amplitudes."""
+        down, across, deeper = ((x - y) ** 2 for x, y in zip(a[:3], b[:3], strict=True))
+        height, width = (n / (self.reach + 0.5) for n in lattice)
+        r = jnp.sqrt(jnp.clip(down * height**2 + across * width**2, 1e-9, 1))
+        products = sum(x * y for x, y in zip(a[3:], b[3:], strict=True))
+        apart = 1 + deeper * self.depth_length**-2
+        return (1 - r) ** 4 * (4 * r + 1) * (self.variance + self.relief * products) / apart
 
 
-def covariance(a: Sites, b: Sites, scale: int, cells: Shape, k: Constants) -> Array:
-    height, width = (n * FINE / 2**scale / 2.5 for n in cells)
-    squared = ((a.row - b.row) * height) ** 2 + ((a.column - b.column) * width) ** 2
-    r, deeper = jnp.sqrt(jnp.clip(squared, 1e-9, 1)), (a.depth - b.depth) ** 2
-    products = sum(a.relief[i] * b.relief[i] for i in (0, 1, 2, 5))
-    surfaces = variance(scale, k) / (1 + deeper * (0.5 / k.depth_length**2))
-    relief = k.local_relief * (1 if scale else k.local_decay / 2) * products
-    relief /= 1 + deeper * (1 / k.saturation**2)
-    return (1 - r) ** 4 * (4 * r + 1) * (surfaces + relief)
+def terms(k: Constants) -> tuple[Term, Term]:
+    """The wide term mostly follows surfaces, and the narrow one the prior's edges."""
+    wide = Term(True, 3, k.local, k.local_relief / k.growth**2, k.depth_length * k.growth)
+    return wide, Term(False, 2, k.local / k.growth, k.local_relief, k.depth_length)
+
+
+def amplitude(left: Array, on: Array, k: Constants) -> Array:
+    """How large the errors that are `left` run around each node, relative to the typical one.
+
+    A prior is nearly right on most surfaces and far off on a few. With one amplitude, the local
+    terms would follow the sensor's noise on the first and be too stiff on the second.
+    """
+    size = jnp.log1p(jnp.abs(left) / typical_size(left, on)) - 0.6  # 0 in the mean, if Gaussian
+    count, total = blur(jnp.stack([jnp.float32(on), on * size]), 4)
+    return jnp.exp(k.patchy * total / (count + 1))
 
 
 def fit(
-    sites: Sites, precision: Array, residual: Array, wanted: Sites, scale: int, k: Constants
+    term: Term, sites: Sites, amplitude: Array, precision: Array, residual: Array, wanted: Sites
 ) -> tuple[Array, Array]:
-    """One term's posterior mean at the `wanted` sites, and whether its solve converged."""
-    (height, width), n = precision.shape, 2**scale
-    on, padded = jnp.float32(precision > 0), jax.tree.map(lambda a: jnp.pad(a, 2), sites)
-    term = _neighbour(scale, sites, padded, jnp.pad(on, 2), k)
-    kernel = [*lax.map(lambda corner: stored(term(corner)), CORNERS)]
+    """One term's posterior mean at the `wanted` sites, and whether its solve converged.
+
+    The mean must still be multiplied by the amplitude there. `precision` is 0 on an empty node.
+    """
+    maps = jnp.stack([jnp.ones_like(residual), amplitude, residual, *_coordinates(sites)])
+    totals = stored(maps * precision[None])
+    totals = stored(pool(totals)) if term.pooled else totals
+    means = stored(totals[1:] / (totals[:1] + 1e-12))
+    amplitude, residual, observed = means[0], means[1], means[2:]
+
+    lattice, steps = residual.shape, stencil(term.reach)
+    corners, n = term.reach + np.int32(steps), wanted.depth.shape[-1] // lattice[1]
+    padded = stored(jnp.pad(observed, ((0, 0), *2 * [(term.reach, term.reach)])))
+
+    def neighbour(at: Array, weights: Array) -> Callable[[Array], Array]:
+        """From one of `corners` to the covariance with that neighbour, times its weight.
+
+        The stencil is a loop over this. Unrolled, it would take six times as long to compile.
+        """
+        at, weights = stored((at, jnp.pad(weights, term.reach)))
+
+        @jax.checkpoint
+        def weighted(corner: Array) -> Array:
+            def read(a: Array) -> Array:
+                part = lax.dynamic_slice(a, tuple(corner), lattice, allow_negative_indices=False)
+                return jnp.broadcast_to(part, at.shape[1:])
+
+            return term.covariance([*at], [read(a) for a in padded], lattice) * read(weights)
+
+        return weighted
+
+    with_own = neighbour(observed, amplitude)
+    kernel = lax.map(lambda corner: stored(amplitude * with_own(corner)), corners)
     # The stencil cuts off the window's last 0.7%, which this much more noise makes safe.
-    noise = 1 / (precision + 1e-6) + 0.008 * kernel[STENCIL.index((0, 0))]
-    weights, converged = solve_stencil(kernel, on, noise, residual * on)
-    by_node = jax.tree.map(
-        lambda a: a.reshape(2, height, n, width, n).transpose(0, 2, 4, 1, 3), wanted
-    )
-    term = _neighbour(scale, by_node, padded, jnp.pad(weights, 2), k)
-    f, _ = lax.scan(lambda f, at: (f + term(at), None), jnp.zeros_like(by_node.depth), CORNERS)
+    noise = 1 / (totals[0] + 1e-6) + 0.008 * kernel[len(steps) // 2]
+    weights, converged = solve_stencil(kernel, term.reach, noise, residual)
+    by_node = jnp.stack(_coordinates(wanted)).reshape(-1, 2, lattice[0], n, lattice[1], n)
+    by_node = by_node.transpose(0, 1, 3, 5, 2, 4)
+    share = neighbour(by_node, weights * amplitude)
+    f, _ = lax.scan(lambda f, at: (f + share(at), None), jnp.zeros_like(by_node[0]), corners)
     return f.transpose(0, 3, 1, 4, 2).reshape(wanted.depth.shape), converged
 
 
@@ -72,7 +121,6 @@ def fit_lines(
     precision: Array,
     jump: Array,
     length: Array,
-    k: Constants,
 ) -> tuple[Array, Array]:
     """The finest term's offset and gain at each node.
 
@@ -90,24 +138,9 @@ def fit_lines(
         gain = jnp.clip(gain, -1, 1)  # below −1 the order of depths would reverse
         return sum_r / (total + 1) - gain * centre, gain
 
-    return materialise(solve, blur(splat(position, terms, jump.shape), FINE * k.blur), jump)
+    return materialise(solve, soften(splat(position, terms, jump.shape), WINDOW), jump)
 
 
-def _neighbour(scale: int, at: Sites, padded: Sites, weights: Array, k: Constants) -> Callable:
-    """From one of CORNERS to the covariance with that neighbour, times the neighbour's weight.
-
-    The stencil is a loop over it. Unrolled, it would take six times as long to compile.
-    """
-    at, padded, weights = stored((at, padded, weights))
-    shape = at.depth.shape
-    cells = tuple(n * 2**scale // FINE for n in shape[-2:])
-
-    @jax.checkpoint
-    def term(corner: Array) -> Array:
-        def read(a: Array) -> Array:
-            part = lax.dynamic_slice(a, tuple(corner), shape[-2:], allow_negative_indices=False)
-            return jnp.broadcast_to(part, shape)
-
-        return covariance(at, jax.tree.map(read, padded), scale, cells, k) * read(weights)
-
-    return term
+def _coordinates(sites: Sites) -> list[Array]:
+    """All that a `Term` compares: row, column, depth and the four finest features."""
+    return [*jnp.broadcast_arrays(sites.row, sites.column, sites.depth), *sites.relief[:4]]

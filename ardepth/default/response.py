@@ -5,11 +5,13 @@ it may be negative. With y = log D, and e the misfit in log depth, θ = (λ, log
 
     n · mean(e² α^(−2u)) / s²  +  ((λ − λ₀) / τ_λ)²  +  u · asinh²(log(spread / ordinary) / τ).
 
-The mean has Cauchy weights and s is the typical misfit. n levels off as anchors are added, since
-their errors are far from independent. λ₀ is the prior's own coordinate. u is the share of the image
-that lies outside the anchors' range. Anchors from a narrow range of depth make a plain fit too
-flat, so as u grows the fit turns toward a regression of the prior on depth, and toward a scene
-whose log depth has an ordinary spread. λ is then held more firmly too.
+The first term is the fit. Its mean has Cauchy weights, and s is the typical misfit. n is the number
+of measurements, but levels off, since their errors are far from independent. The second term draws
+λ toward λ₀, the prior's own coordinate.
+
+u is the share of the image that lies outside the measured range of depth. A narrow range makes a
+plain fit too flat. So as u grows, the fit turns toward a regression of the prior on depth, the
+third term prefers a scene whose log depth has an ordinary spread, and λ is held more firmly.
 """
 
 import dataclasses
@@ -113,7 +115,7 @@ def fit_default_response(
     curve, converged = _fit(*points, position, scene, start, sloped & ~flat, k)
     response = as_response(curve, origin, unit, anchors, "finite", converged)
 
-    # Lower pixels are usually nearer. A few anchors that turn the scene over are not believed.
+    # Lower pixels are usually nearer. A few measurements that turn the scene over are not believed.
     probe, listed = locate(seen, seen.size)
     height = -jnp.float32(probe // seen.shape[1])
     rises = concordance(image.ravel()[probe], height, jnp.sum(listed, dtype=jnp.int32))
@@ -208,7 +210,7 @@ def _residual(
 
 
 def _scale_only(anchors: Anchors, prior: Sketch) -> Response:
-    """A metric prior keeps its shape. The more anchors there are, the more its scale is theirs."""
+    """A metric prior keeps its shape, and takes more of its scale from more measurements."""
     count = jnp.sum(anchors.used, dtype=jnp.float32)
     ratio = jnp.log(anchors.depth / anchors.prior)
     scale = weighted_mean(ratio, anchors.used)

@@ -1,8 +1,9 @@
 """How far to trust a completion. σ is a weighted sum of
 
 - what the model leaves unknown away from the measurements (see `doubt`),
-- its error near them, found by holding some out, which is largest at depth edges, and
-- the sensor's noise, on pixels that return a measurement as it is.
+- its error near them, found by holding some out, which is largest at depth edges,
+- the sensor's noise, on pixels that return a measurement as it is, and
+- the doubt in a shift that was corrected.
 """
 
 from typing import NamedTuple
@@ -29,7 +30,7 @@ from ardepth.runtime.compiled import bounded_jit
 
 HELD_OUT = 0.2  # the share of the measurements
 MEAN_ERROR = 0.55  # over σ. A Gaussian's is 0.8, but most errors are small and a few are large.
-WEIGHTS = (*doubt.WEIGHTS, "sigma_edge", "sigma_noise")
+WEIGHTS = (*doubt.WEIGHTS, "sigma_edge")
 
 
 @storable
@@ -46,7 +47,7 @@ def estimate(size: Shape, out: Completion, sparse: Array, k: Constants = TUNED) 
 
 
 def _error_terms(size: Shape, out: Completion, sparse: Array, k: Constants) -> list[Array]:
-    """A map in log depth for each of WEIGHTS."""
+    """A map in log depth for each of WEIGHTS, and a last one that counts as it is."""
     extent = Extent.of(size, out.depth, sparse)
     seen, evidence = _hold_out(out, sparse, extent)
     f = infer(evidence, np.False_, k).f
@@ -58,7 +59,8 @@ error_terms = on_canvas(_error_terms)
 
 @bounded_jit()
 def _combine(terms: list[Array], valid: Array, k: Constants) -> Uncertainty:
-    sigma = sum(getattr(k, name) * term for name, term in zip(WEIGHTS, terms, strict=True))
+    *weighted, sigma = terms
+    sigma += sum(getattr(k, n) * term for n, term in zip(WEIGHTS, weighted, strict=True))
     absrel = MEAN_ERROR * weighted_mean(jnp.asarray(sigma), valid)
     return Uncertainty(jnp.where(valid, sigma, jnp.inf), absrel)
 
@@ -101,17 +103,15 @@ def _terms(
     )
     missed = doubt.local_size(held, error, 1.5, cells)
     missed += k.scarcity / (1 + jnp.sum(held.used, dtype=jnp.float32)) ** 2
-    [(_, down, across)] = blurs_of(Sketch.interpolated(*final, extent), k, 1)
+    _, down, across = blurs_of(Sketch.interpolated(*final, extent), k)[0]
     slope = enlarge(jnp.hypot(down, across) / k.blur, shape, target=extent.image)  # over one cell
-    away = doubt.unexplained(seen, final, cells, k, extent.image)
+    away, in_holes = doubt.unexplained(seen, final, cells, k, extent.image)
+    edge = jnp.sqrt(slope * (enlarge(missed, shape, target=extent.image) + 8 * in_holes))
     # A shift that was corrected leaves the edges as far off as the prior's own are.
-    edge = (
-        jnp.sqrt(slope * (enlarge(missed, shape, target=extent.image) + 8 * away[1]))
-        + jnp.any(out.shift != 0) * slope * k.edge_error
-    )
+    shifted = jnp.any(out.shift != 0) * slope * k.edge_error
     exact = (
         out.depth == moved(sparse, out.shift) if sparse.shape == shape else jnp.zeros(shape, bool)
     )
     # A dense sensor's noise is well estimated, and is all the error on its own pixels.
     inferred = ~exact | (weighted_mean(jnp.float32(exact), final.known) < doubt.MUCH)
-    return [*(term * inferred for term in (*away, edge)), exact * out.noise]
+    return [*(term * inferred for term in (*away, edge)), exact * out.noise + shifted]

@@ -60,7 +60,7 @@ def conjugate_gradient(
         direction = smoothed + beta * state.direction
         response = operator(direction)
         alpha = ratio(energy, jnp.sum(direction * response))
-        length = jnp.abs(alpha) * jnp.max(jnp.abs(direction))
+        length = jnp.abs(alpha) * _largest(direction)
         rate = jnp.clip(jnp.sqrt(beta), state.rate, SLOWEST_RATE)
         return _State(
             state.x + alpha * direction,
@@ -77,3 +77,8 @@ def conjugate_gradient(
     start = _State(zeros, rhs, zeros, zero, zero, zero, zero + jnp.inf, jnp.int32(0))
     end = lax.while_loop(unfinished, step, start)
     return end.x, Convergence(end.iterations, (end.error <= limit(end)) & jnp.isfinite(end.size))
+
+
+def _largest(x: Array) -> Array:
+    """max |x|. Positive floats sort as their bits do, and a CPU finds an integer maximum faster."""
+    return jnp.max(jnp.abs(x).view(f"i{x.dtype.itemsize}")).view(x.dtype)

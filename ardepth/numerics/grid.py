@@ -28,9 +28,9 @@ def shift(x: Array, rows: int, columns: int) -> Array:
 
 def crop(padded: Array, margin: int, rows: int, columns: int) -> Array:
     """`shift` of a map that is stored with a `margin` of zeros: many such reads run far faster."""
-    height, width = padded.shape
+    height, width = padded.shape[-2:]
     return padded[
-        margin + rows : height - margin + rows, margin + columns : width - margin + columns
+        ..., margin + rows : height - margin + rows, margin + columns : width - margin + columns
     ]
 
 
@@ -65,8 +65,8 @@ def parity(shape: tuple[int, ...], axis: int) -> Array:
 
 def corners(x: Array) -> tuple[Array, Array, Array, Array]:
     """Top left, top right, bottom left and bottom right of each 2×2 block; odd sides get zeros."""
-    x = jnp.pad(x, ((0, x.shape[0] % 2), (0, x.shape[1] % 2)))
-    return x[::2, ::2], x[::2, 1::2], x[1::2, ::2], x[1::2, 1::2]
+    x = jnp.pad(x, [(0, n % 2 if axis >= -2 else 0) for axis, n in enumerate(x.shape, -x.ndim)])
+    return x[..., ::2, ::2], x[..., ::2, 1::2], x[..., 1::2, ::2], x[..., 1::2, 1::2]
 
 
 def pool(x: Array) -> Array:

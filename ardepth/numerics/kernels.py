@@ -1,6 +1,7 @@
 """Solves of (K + noise) α = r, for a dense kernel matrix K and for one that is a stencil."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -17,8 +18,6 @@ PIVOT_STRIDE = 8  # five times fewer CG steps
 # A gradient's right-hand side has passed through K, which makes its smooth part far larger than the
 # detail that matters. So its solve gets this share of the tolerance.
 BACKWARD = 0.01
-# A node's 5×5 neighbourhood, without its corners.
-STENCIL = [(i, j) for i in range(-2, 3) for j in range(-2, 3) if abs(i * j) < 4]
 
 
 def solve_dense(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
@@ -41,17 +40,23 @@ def _by_iteration(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array
     return _solve(lambda v: matmul(kernel, v) + noise * v, rhs, precondition, 1e-3, 2 * len(rhs))
 
 
-def solve_stencil(
-    kernel: Sequence[Array], on: Array, noise: Array, rhs: Array
-) -> tuple[Array, Array]:
-    """The same on a grid, with one map of `kernel` for each step, on the nodes that are `on`."""
+def stencil(reach: int) -> list[tuple[int, int]]:
+    """The steps from a node to all that lie within `reach` + ½ of it. Its own is the middle one."""
+    span = range(-reach, reach + 1)
+    return [(i, j) for i in span for j in span if math.hypot(i, j) < reach + 0.5]
+
+
+def solve_stencil(kernel: Array, reach: int, noise: Array, rhs: Array) -> tuple[Array, Array]:
+    """The same on a grid, where `kernel` has one map for each step of `stencil(reach)`."""
 
     def apply(v: Array) -> Array:
-        pairs = zip(kernel, STENCIL, strict=True)
-        return noise * crop(v, 2, 0, 0) + on * sum(a * crop(v, 2, *step) for a, step in pairs)
+        pairs = zip(kernel, stencil(reach), strict=True)
+        return noise * crop(v, reach, 0, 0) + sum(a * crop(v, reach, *step) for a, step in pairs)
 
-    scale = materialise(lambda d: 1 / d, lax.stop_gradient(kernel[STENCIL.index((0, 0))] + noise))
-    return _solve(lambda v: materialise(apply, jnp.pad(v, 2)), rhs, lambda v: scale * v, 1e-2, 200)
+    scale = materialise(lambda d: 1 / d, lax.stop_gradient(kernel[len(kernel) // 2] + noise))
+    return _solve(
+        lambda v: materialise(apply, jnp.pad(v, reach)), rhs, lambda v: scale * v, 1e-2, 200
+    )
 
 
 def _solve(

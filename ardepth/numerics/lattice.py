@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from ardepth.numerics.barrier import materialise
+from ardepth.numerics.barrier import materialise, stored
+from ardepth.numerics.grid import crop
 from ardepth.numerics.samples import sum_by_group
 
 Shape = tuple[int, ...]
@@ -108,6 +109,28 @@ def blur(fields: Array, sigma: Array | float) -> Array:
     return matmul(jnp.broadcast_to(rows, (count, height, height)), across)
 
 
+def blur_onto(fields: Array, sigmas: Array, shape: Shape, margin: int) -> Array:
+    """`blur` at each of `sigmas`, on a lattice of another `shape` with a margin around it.
+
+    Widths are in that lattice's nodes. The result is (len(sigmas), n, rows, columns).
+    """
+
+    def window(nodes: int, old: int) -> Array:
+        places = np.arange(-margin, nodes + margin) + 0.5, (np.arange(old) + 0.5) * nodes / old
+        return gaussian(np.float32(np.subtract.outer(*places))[None], sigmas[:, None, None])
+
+    rows, columns = map(window, shape, fields.shape[1:], strict=True)
+    product = partial(jnp.einsum, precision=lax.Precision.HIGHEST)
+    return product("sij,snjk->snik", rows, product("njl,skl->snjk", fields, columns))
+
+
+def soften(fields: Array, sigma: Array | float) -> Array:
+    """`blur` for a window of under half a node, which reaches only the adjacent nodes."""
+    padded, side = stored(jnp.pad(fields, ((0, 0), (1, 1), (1, 1)))), jnp.exp(-0.5 / sigma**2)
+    steps = [(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1)]
+    return jnp.asarray(sum(side ** (i * i + j * j) * crop(padded, 1, i, j) for i, j in steps))
+
+
 def sample(field: Array, position: Iterable[Array]) -> Array:
     """A field's values at rows and columns that run from 0 to 1 over it."""
     return interpolate(field, *(p * n - 0.5 for p, n in zip(position, field.shape, strict=True)))
@@ -120,13 +143,11 @@ def splat(position: Array, values: list[Array], shape: Shape) -> Array:
         bracket(p * n - 0.5, n) for p, n in zip(position, shape, strict=True)
     )
     steps = [(i, j) for i in (0, 1) for j in (0, 1)]
-
-    def shared() -> tuple[Array, Array]:
-        shares = [(1 - down, down)[i] * (1 - across, across)[j] for i, j in steps]
-        return (
-            jnp.concatenate([(row + i) * width + column + j for i, j in steps]),
-            jnp.concatenate([jnp.stack([s * a for a in values], axis=1) for s in shares]),
-        )
-
-    node, terms = materialise(shared)
-    return sum_by_group(terms, node, height * width).T.reshape(-1, *shape)
+    shares = jnp.stack([(1 - down, down)[i] * (1 - across, across)[j] for i, j in steps], axis=1)
+    shares, terms, node = stored((shares, jnp.stack(values, axis=1), row * width + column))
+    # All four shares go to the first node, which is faster than a sum of four times as many rows.
+    terms = stored((shares[:, :, None] * terms[:, None]).reshape(len(node), -1))
+    sums = sum_by_group(terms, node, height * width).reshape(height, width, len(steps), -1)
+    sums = stored(jnp.pad(sums, ((1, 0), (1, 0), (0, 0), (0, 0))))
+    parts = (sums[1 - i :, 1 - j :, n][:height, :width] for n, (i, j) in enumerate(steps))
+    return jnp.moveaxis(stored(jnp.asarray(sum(parts))), 2, 0)

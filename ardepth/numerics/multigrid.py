@@ -2,7 +2,7 @@
 
 Each 2×2 block becomes one coarse node, so every level is again a five-point stencil. A block keeps
 only one connected piece of itself: a correction never crosses a gap in the mask, and a component
-with no anchor stays at exactly zero.
+with no measurement stays at exactly zero.
 """
 
 from functools import partial

@@ -1,4 +1,4 @@
-"""Fixed-size lists of anchors, so that their number never causes a recompilation."""
+"""Fixed-size lists of measurements, so that their number never causes a recompilation."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -134,9 +134,9 @@ class Samples(NamedTuple):
 def condense(samples: Samples) -> Samples:
     """2·BINS points whose squared-error cost equals that of `samples`, up to a constant.
 
-    The anchors in each narrow bin of x become two points with the same weight, mean, variance and
+    The samples in each narrow bin of x become two points with the same weight, mean, variance and
     regression line. That is exact for any curve that is straight within a bin, and makes a step of
-    the fit independent of the number of anchors.
+    the fit independent of the number of measurements.
     """
     x, target, weight = samples
     low, high = extent(x, weight > 0)

@@ -1,7 +1,7 @@
 """Stage 2 of the paper: the Dirichlet completion (section 3.3).
 
-The correction r = log depth − log calibrated is fixed on the anchors. With L the Laplacian of the
-valid pixels' 4-neighbour graph, it minimises
+The correction r = log depth − log calibrated is fixed on the measured pixels, which the paper calls
+anchors. With L the Laplacian of the valid pixels' 4-neighbour graph, it minimises
 
     rᵀ L r + λ_data ‖r‖² + λ_lap ‖L r‖²
 
@@ -148,6 +148,6 @@ def spread(
 
 
 def _free_graph(free: Array, anchors: Array, data_weight: Array) -> tuple[Edges, Array]:
-    """L + λ_data on the free pixels, where an edge to an anchor is a tie to zero."""
+    """L + λ_data on the free pixels, where an edge to a measurement is a tie to zero."""
     edges = Edges(free & shift(free, 0, 1), free & shift(free, 1, 0))
     return edges, free * (data_weight + count_neighbours(anchors))

@@ -2,10 +2,10 @@
 
 With T_λ the family of `response.family`, the prior P becomes the depth D that solves
 
-    T_λ(D) = α T_λ(P) + β,      (λ, α, β) = argmin Σ (D(Pᵢ) − dᵢ)²  over the anchors i,
+    T_λ(D) = α T_λ(P) + β,      (λ, α, β) = argmin Σ (D(Pᵢ) − dᵢ)²  over the measurements i,
 
 with α > 0 and D defined on every pixel. Below, x is the log prior and the target is depth, both
-relative to their typical values over the anchors.
+relative to their typical values over the measurements.
 """
 
 from functools import partial
@@ -53,7 +53,7 @@ def _domain_of(orientation: Orientation) -> Domain:
 def gather(
     prior: Array, sparse: Array, valid: Array, orientation: Orientation
 ) -> tuple[Anchors, Array]:
-    """All that the fit needs of the maps: the anchors, and the prior's least and greatest value."""
+    """All that the fit needs: the measurements, and the prior's least and greatest value."""
     known = predicted(prior, _domain_of(orientation)) & valid
     return gather_anchors(prior, sparse, known), extent(prior, known)
 

@@ -41,7 +41,7 @@ FAILURES = Status.NO_PRIOR | Status.NO_ANCHOR | Status.UNKNOWN_DIRECTION | Statu
 _MEANINGS = {
     Status.NO_PRIOR: "the prior has no valid pixel (all are masked, zero, non-finite or, where a "
     "positive prior is needed, negative)",
-    Status.NO_ANCHOR: "there is no anchor: no positive, finite measurement lies on a valid pixel "
+    Status.NO_ANCHOR: "there is no measurement: no positive, finite depth lies on a valid pixel "
     "of the prior",
     Status.UNKNOWN_DIRECTION: "the measurements do not tell whether the prior is a depth or a "
     "disparity (too few, too close in depth, or unrelated to it): set prior_kind",

@@ -1,1 +1,1 @@
-"""What both methods share of stage 1: the family, the anchors and the fitted map."""
+"""What both methods share of stage 1: the family, the measurements and the fitted map."""

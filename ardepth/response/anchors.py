@@ -1,4 +1,6 @@
-"""The prior beside the measurements at the anchors, and what a fit can expect of them."""
+"""The measurements that lie on the prior, which the paper calls anchors, and how well they
+support a fit.
+"""
 
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ from ardepth.problem.orientation import Orientation
 from ardepth.problem.status import Status, flag, then
 from ardepth.runtime.cache import storable
 
-# Limits on the rank agreement γ of prior and anchors. Spearman's 0.3 is about γ = 0.2.
+# Limits on the rank agreement γ of prior and measurements. Spearman's 0.3 is about γ = 0.2.
 UNRELATED_BELOW = 0.1
 WEAK_BELOW = 0.35
 _DISTINCT = 1e-5  # relative differences below this are rounding
@@ -27,7 +29,7 @@ _DISTINCT = 1e-5  # relative differences below this are rounding
 
 @storable
 class Anchors(NamedTuple):
-    """Prior and measurement at the anchors, padded to a fixed length with ones."""
+    """The prior and the depth at each measurement, padded to a fixed length with ones."""
 
     pixel: Array  # flat index
     used: Array
@@ -46,7 +48,7 @@ class Anchors(NamedTuple):
         return self.status & flags.value == 0
 
     def samples(self, x: Array, target: Array) -> Samples:
-        """Points to fit. A frame with no anchor gets one dummy, which keeps its fit finite."""
+        """Points to fit. A frame with no measurement gets one dummy, which keeps its fit finite."""
         weight = self.used.at[0].set(True).astype(jnp.float32)
         return Samples(jnp.where(self.used, x, 0), target, weight)
 
@@ -62,7 +64,7 @@ def gather_anchors(
 
 
 def judge(anchors: Anchors, orientation: Orientation) -> Anchors:
-    """Finds the prior's direction, and flags what the anchors are too weak to support."""
+    """Finds the prior's direction, and flags what the measurements are too weak to support."""
     _, used, p, d, _, status = anchors
     count = jnp.sum(used, dtype=jnp.int32)
     agreement = concordance(lax.stop_gradient(p), lax.stop_gradient(d), count)
@@ -71,7 +73,7 @@ def judge(anchors: Anchors, orientation: Orientation) -> Anchors:
     ranges = jnp.stack([extent(p, used), extent(d, used)])
     flat = jnp.any(ranges[:, 1] - ranges[:, 0] <= _DISTINCT * jnp.abs(ranges[:, 1]))
     unrelated = agreement < UNRELATED_BELOW
-    # Among few anchors, chance alone gives an agreement of about 0.7 / √count.
+    # Among few measurements, chance alone gives an agreement of about 0.7 / √count.
     weak = agreement < jnp.clip(2 / jnp.sqrt(count.astype(jnp.float32)), WEAK_BELOW, 0.9)
 
     unknown = (flat | unrelated) & (orientation.direction == 0)

@@ -14,12 +14,12 @@ from ardepth.problem.status import Reported, Status, flag, then
 from ardepth.response.anchors import Anchors
 from ardepth.runtime.cache import storable
 
-# A pixel calibrated further than this factor from the typical anchor depth is invalid.
+# A pixel calibrated further than this factor from the typical measurement depth is invalid.
 DEPTH_RATIO_LIMIT = 1000.0
 
 
 class ResponseCurve(Protocol):
-    """Log depth as a function of the oriented prior, both relative to the anchors' means."""
+    """Log depth as a function of the oriented prior, both relative to the measurements' means."""
 
     @property
     def lam(self) -> Array: ...
@@ -42,9 +42,9 @@ class Response(Reported):
     """
 
     curve: ResponseCurve
-    origin: Array  # the anchors' typical ±prior, or of ±log prior
+    origin: Array  # the measurements' typical ±prior, or of ±log prior
     unit: Array
-    depth_scale: Array  # the geometric mean of the anchors' depths
+    depth_scale: Array  # the geometric mean of the measurements' depths
     inverted: Array  # whether a larger prior means nearer: the minus of each ±
     zeros: Array  # whether the prior's exact zeros are predictions
     status: Array

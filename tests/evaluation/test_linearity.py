@@ -81,7 +81,7 @@ def test_a_steep_prior_fits_at_any_lam_but_bad_input_raises():
     sparse = np.where(PRIOR.max() == PRIOR, PRIOR, 0)  # one anchor; P^10 is beyond float32
     sweep = linearity.sweep_coordinates(steep, sparse, PRIOR, pixels, [0, 10], prior_kind="depth")
     assert sweep.absrel[1] == pytest.approx(sweep.absrel[0], rel=1e-3)  # D ∝ P in both
-    with pytest.raises(ValueError, match="no anchor"):
+    with pytest.raises(ValueError, match="no measurement"):
         linearity.sweep_coordinates(steep, 0 * sparse, PRIOR, pixels, [0], prior_kind="depth")
 
 
