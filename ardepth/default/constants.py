@@ -36,7 +36,7 @@ class Constants(NamedTuple):
     depth_growth: float = 4.04  # and of a broad term's amplitude and its length in depth
     upright: float = 2.83  # the variance that runs up and down walls
     relief: float = 6.52  # the variance that goes with the features
-    mistrust: float = 0.761  # the noise that comes with a large residual
+    mistrust: float = 1.05  # the noise that comes with a large residual
     edge_noise: float = 97.8  # and the variance that comes with a steep slope
     local: float = 0.873  # the widest local term's variance,
     local_relief: float = 40.0  # and the narrow one's that goes with the features
@@ -48,11 +48,11 @@ class Constants(NamedTuple):
     fade: float = 0.22  # of the Dirichlet solve's correction
 
     # The weights of σ's terms.
-    sigma_sparse: float = 0.798
-    sigma_hole: float = 0.223
-    sigma_ran_out: float = 0.0468
+    sigma_sparse: float = 0.83
+    sigma_hole: float = 0.4
+    sigma_ran_out: float = 0.044
     sigma_outside: float = 0.371
-    sigma_edge: float = 0.248
+    sigma_edge: float = 0.235
 
 
 @jax.tree_util.register_static

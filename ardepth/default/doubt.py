@@ -45,9 +45,12 @@ def unexplained(
 
     low, high = extent(seen.level + seen.residual, seen.used.at[0].set(True))
     outside = jnp.abs(depth.values - jnp.clip(depth.values, low, high)) * jnp.any(seen.used)
-    # A hole among the farthest measurements may be where the scene runs on, out of range.
-    at_the_end = jnp.clip(1 + (depth.values - high) / k.gap, 0, 1)
-    return [sparse, hole * at_the_end, ran_out(outside, depth.known, k) * wide, outside], in_holes
+    # If the holes lie among the farthest measurements, the scene may run on there, out of range.
+    at_the_end = stored(jnp.clip(1 + (depth.values - high) / k.gap, 0, 1))
+    runs_on = hole * at_the_end * weighted_mean(at_the_end, hole * depth.known) ** 2
+    remoteness = jnp.clip(depth.values - weighted_mean(seen.level, seen.used), -1, 1)
+    terms = [sparse, runs_on, ran_out(outside, depth.known, k) * wide, outside]
+    return terms, in_holes * jnp.exp(remoteness)
 
 
 def is_unsure(seen: Observations, mean: Sketch, f: Line, k: Constants) -> Array:

@@ -65,7 +65,8 @@ def amplitude(left: Array, on: Array, k: Constants) -> Array:
     """
     size = jnp.log1p(jnp.abs(left) / typical_size(left, on)) - 0.6  # 0 in the mean, if Gaussian
     count, total = blur(jnp.stack([jnp.float32(on), on * size]), 4)
-    return jnp.exp(k.patchy * total / (count + 1))
+    # The bound keeps the solves well conditioned among gross errors.
+    return jnp.exp(k.patchy * jnp.minimum(total / (count + 1), 1))
 
 
 def fit(

@@ -97,7 +97,7 @@ def posterior_mean(
     found = materialise(lambda line: line.at(seen.position, seen.level), line)
     left, jump = seen.residual - found, spread * (wanted.depth[1] - wanted.depth[0])
     believed = weight * narrow.variance * signal(left, weight, narrow.variance)
-    length = spread * k.depth_length / k.growth
+    length = spread * k.depth_length / 2
     finest = local.fit_lines(seen.position, seen.level + found, left, believed, jump, length)
     return line.then(Line(*finest)), converged
 

@@ -106,7 +106,7 @@ def _terms(
     _, down, across = blurs_of(Sketch.interpolated(*final, extent), k)[0]
     slope = enlarge(jnp.hypot(down, across) / k.blur, shape, target=extent.image)  # over one cell
     away, in_holes = doubt.unexplained(seen, final, cells, k, extent.image)
-    edge = jnp.sqrt(slope * (enlarge(missed, shape, target=extent.image) + 8 * in_holes))
+    edge = jnp.sqrt(slope * (enlarge(missed, shape, target=extent.image) + 12 * in_holes))
     # A shift that was corrected leaves the edges as far off as the prior's own are.
     shifted = jnp.any(out.shift != 0) * slope * k.edge_error
     exact = (

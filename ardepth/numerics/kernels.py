@@ -37,7 +37,7 @@ def _by_cholesky(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]
 
 def _by_iteration(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
     precondition = _partial_inverse(*lax.stop_gradient((kernel, noise)))
-    return _solve(lambda v: matmul(kernel, v) + noise * v, rhs, precondition, 1e-3, 2 * len(rhs))
+    return _solve(lambda v: matmul(kernel, v) + noise * v, rhs, precondition, 5e-4, 2 * len(rhs))
 
 
 def stencil(reach: int) -> list[tuple[int, int]]:
@@ -55,7 +55,7 @@ def solve_stencil(kernel: Array, reach: int, noise: Array, rhs: Array) -> tuple[
 
     scale = materialise(lambda d: 1 / d, lax.stop_gradient(kernel[len(kernel) // 2] + noise))
     return _solve(
-        lambda v: materialise(apply, jnp.pad(v, reach)), rhs, lambda v: scale * v, 1e-2, 200
+        lambda v: materialise(apply, jnp.pad(v, reach)), rhs, lambda v: scale * v, 5e-3, 200
     )
 
 
