@@ -74,7 +74,9 @@ def fit(
 
     misplaced = _misplaced(table, residual, used, 3 * k.gap / spread)
     left = used * (residual - table.read(misplaced, nodes))
-    noise += (k.mistrust * left / typical_size(residual, used)) ** 2  # errors have heavy tails
+    # Errors have heavy tails. The fewer the measurements, the less one of them can be spared.
+    surprise = k.mistrust * left / typical_size(residual, used)
+    noise += jnp.sqrt(jnp.mean(used, dtype=jnp.float32)) * surprise**2
     kernel = materialise(
         _covariance, nodes, matmul(nodes.relief.T, nodes.relief), used, mean.cells, k
     )

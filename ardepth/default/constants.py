@@ -48,11 +48,11 @@ class Constants(NamedTuple):
     fade: float = 0.22  # of the Dirichlet solve's correction
 
     # The weights of σ's terms.
-    sigma_sparse: float = 0.83
-    sigma_hole: float = 0.4
-    sigma_ran_out: float = 0.044
-    sigma_outside: float = 0.371
-    sigma_edge: float = 0.235
+    sigma_sparse: float = 0.852
+    sigma_hole: float = 0.608
+    sigma_ran_out: float = 0.0435
+    sigma_outside: float = 0.399
+    sigma_edge: float = 0.217
 
 
 @jax.tree_util.register_static
