@@ -71,11 +71,10 @@ def entries_of(frame: Frame, scene: int, patterns: Sequence[str]) -> Iterator[En
 @jax.grad
 def gradient(logs: Array, seen: Any, pairs: Any, slopes: float) -> Array:
     """Of the log of AbsRel, and of the typical error in a step from one pixel to the next."""
-    k, (at, level, truth) = (
-        Constants()._replace(**dict(zip(PROCESS, jnp.exp(logs), strict=True))),
-        pairs,
-    )
-    error = level + posterior_mean(*seen, np.False_, k)[0].at(at, level) - truth
+    fitted: dict[str, Any] = dict(zip(PROCESS, jnp.exp(logs), strict=True))
+    (measurements, mean), (at, level, truth) = seen, pairs
+    f, _ = posterior_mean(measurements, mean, jnp.bool_(False), Constants(**fitted))
+    error = level + f.at(at, level) - truth
     step = jnp.mean(jnp.sqrt(jnp.abs(error[0] - error[1]) + 1e-5)) ** 2
     return jnp.log(jnp.mean(jnp.abs(jnp.expm1(error[0])))) + slopes * jnp.log(step)
 

@@ -5,6 +5,7 @@ import typer
 
 import ardepth
 from ardepth.evaluation.datasets import find_entries, generated_entries
+from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import PATTERNS
 from experiments import harness
 from experiments.sensors import SENSORS, observations
@@ -16,8 +17,7 @@ def score(
     estimate = ardepth.uncertainty(out, sparse)
     sigma, ratio = np.asarray(estimate.sigma)[scored], np.asarray(out.depth)[scored] / truth[scored]
     error = np.abs(ratio - 1)
-    ratio = np.asarray(out.depth)[truth > 0] / truth[truth > 0]
-    whole = abs(ratio - 1).mean()
+    whole = absrel(out.depth, truth, truth > 0)
     return {
         "absrel": error.mean(),
         "coverage": np.mean(np.abs(np.log(ratio)) < 1.645 * sigma),

@@ -6,7 +6,8 @@ from scipy import ndimage
 
 import ardepth
 from ardepth import Status
-from ardepth.evaluation.frames import load_frame
+from ardepth.evaluation.cases import cases
+from ardepth.evaluation.frames import load_frame, load_frames
 from ardepth.evaluation.metrics import absrel
 from ardepth.evaluation.patterns import corrupt, observe, random_points
 from ardepth.evaluation.scenes import generate_scene
@@ -61,6 +62,25 @@ def test_a_few_measurements_move_a_whole_object_that_the_prior_misplaced():
     assert error(out, truth, box) < 0.1 and error(out, truth, ~box) < 2 * error(
         ardepth.complete(PRIOR, SPARSE)
     )
+
+
+def test_a_gross_error_does_not_spread_far_into_an_unmeasured_area():
+    wall = np.float32(4 + COLUMNS / 640)
+    truth = np.where((abs(ROWS - 330) < 30) & (abs(COLUMNS - 330) < 30), wall / 3, wall)
+    sparse = random_points(truth * (ROWS > 300), 3000, rng())
+    out = ardepth.complete(wall, sparse, prior_kind="depth")
+    assert np.abs(np.asarray(out.depth) / truth - 1)[ROWS < 170].max() < 0.1
+
+
+def test_the_interval_holds_beyond_a_real_sensors_range(frames_dir):
+    covered = []
+    for frame in (f for f in load_frames(frames_dir) if f.depth.shape == SIZE):
+        for case in cases(frame, ["cutoff"]):
+            out, far = ardepth.complete(case.prior.values, case.sparse), case.observation.scored
+            sigma = np.asarray(ardepth.uncertainty(out, case.sparse).sigma)[far]
+            miss = np.abs(np.log(np.asarray(out.depth)[far] / case.truth[far]))
+            covered.append(np.mean(miss < 1.645 * sigma))
+    assert 0.85 <= np.mean(covered) <= 0.95
 
 
 def test_a_clear_shift_is_corrected_and_reported():

@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from ardepth.default.constants import Constants
@@ -83,7 +82,7 @@ def fit(
     amplitude, residual, observed = means[0], means[1], means[2:]
 
     lattice, steps = residual.shape, stencil(term.reach)
-    corners, n = term.reach + np.int32(steps), wanted.depth.shape[-1] // lattice[1]
+    corners, n = term.reach + jnp.int32(steps), wanted.depth.shape[-1] // lattice[1]
     padded = stored(jnp.pad(observed, ((0, 0), *2 * [(term.reach, term.reach)])))
 
     def neighbour(at: Array, weights: Array) -> Callable[[Array], Array]:
