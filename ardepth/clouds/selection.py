@@ -9,7 +9,8 @@ LARGEST_STEP = 0.05  # a larger relative step is always an edge
 SLOPE_ANGLE = np.radians(8)  # like STEP_ANGLE, for a slope over several pixels
 SPAN = 0.005  # the distance over which a slope is measured, as a share of the focal length
 RUN = 0.1  # a slope that goes on for this share of the focal length is a plane, not an edge
-UNSURE = 0.1  # the largest σ of log depth to keep; among measurements it is twice this
+UNSURE = 0.08  # the largest σ of log depth to keep,
+UNSURE_AMONG = 0.2  # and the largest among measurements
 CELLS = 64  # the longer side of the grid on which distances to measurements are found
 
 
@@ -27,7 +28,7 @@ def is_sure(depth: np.ndarray, sigma: np.ndarray, sparse: np.ndarray) -> np.ndar
     limit = max(UNSURE, 2 * float(np.quantile(known[:: 1 + known.size // 10**4], 0.1)))
     among = _among(sparse > 0, depth.shape)
     in_range = depth <= sparse.max(initial=0, where=sparse > 0)
-    sure = (sigma <= limit) | (among & in_range & (sigma <= 2 * UNSURE))
+    sure = (sigma <= limit) | (among & in_range & (sigma <= UNSURE_AMONG))
     if not among.any():
         return sure
     patches, count = scipy.ndimage.label(sure)
