@@ -72,7 +72,7 @@ def fit(
     nodes = nodes._replace(depth=_fairly_sampled(nodes.depth, residual, used, mean, spread, k))
     table = _Table.over(nodes, used, mean.cells, Terms.of(k))
 
-    misplaced = _misplaced(table, residual, used, 3 * k.gap / spread)
+    misplaced = _misplaced(table, residual, used / jnp.sqrt(1 + noise), 3 * k.gap / spread)
     left = used * (residual - table.read(misplaced, nodes))
     # Errors have heavy tails. The fewer the measurements, the less one of them can be spared.
     surprise = k.mistrust * left / typical_size(residual, used)
@@ -92,7 +92,7 @@ def fit(
     return materialise(evaluate, fields[:DEPTH_BINS] + misplaced, gains, wanted), converged
 
 
-def _misplaced(table: _Table, residual: Array, used: Array, gross: Array) -> Array:
+def _misplaced(table: _Table, residual: Array, weight: Array, gross: Array) -> Array:
     """A table of the errors beyond `gross`, each averaged over the measurements on its surface.
 
     A Gaussian process cannot carry so large an error across a whole object, but this average can.
@@ -101,7 +101,7 @@ def _misplaced(table: _Table, residual: Array, used: Array, gross: Array) -> Arr
     def if_gross(error: Array) -> Array:
         return error * (1 - cauchy_weight(error**4, gross**4))
 
-    vote = table.by_depth * used[None, None]
+    vote = table.by_depth * weight[None, None]
     both = jnp.concatenate([vote, vote * if_gross(residual)[None, None]])
     votes, voted = jnp.split(table.sum(both, 1), 2)
     return if_gross(voted * votes / (votes**2 + 0.003))  # it fades where few measurements are near

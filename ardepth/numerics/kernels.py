@@ -17,7 +17,7 @@ from ardepth.numerics.lattice import matmul
 PIVOT_STRIDE = 8  # five times fewer CG steps
 # A gradient's right-hand side has passed through K, which makes its smooth part far larger than the
 # detail that matters. So its solve gets this share of the tolerance.
-BACKWARD = 0.05
+BACKWARD = 0.01
 
 
 def solve_dense(kernel: Array, noise: Array, rhs: Array) -> tuple[Array, Array]:
@@ -55,7 +55,7 @@ def solve_stencil(kernel: Array, reach: int, noise: Array, rhs: Array) -> tuple[
 
     scale = materialise(lambda d: 1 / d, lax.stop_gradient(kernel[len(kernel) // 2] + noise))
     return _solve(
-        lambda v: materialise(apply, jnp.pad(v, reach)), rhs, lambda v: scale * v, 5e-3, 200
+        lambda v: materialise(apply, jnp.pad(v, reach)), rhs, lambda v: scale * v, 1e-3, 200
     )
 
 
