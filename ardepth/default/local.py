@@ -28,6 +28,7 @@ from ardepth.numerics.lattice import Shape, blur, soften, splat
 from ardepth.numerics.samples import typical_size
 
 WINDOW = 0.36  # of the finest term, in nodes of the fine lattice
+NEGLIGIBLE = 2e-3  # an error, in the depths' spread; without it, gradients spike at an exact fit
 LEAST_NOISE = 0.003  # a variance, over the finest term's
 
 
@@ -62,7 +63,8 @@ def amplitude(left: Array, on: Array, k: Constants) -> Array:
     A prior is nearly right on most surfaces and far off on a few. With one amplitude, the local
     terms would follow the sensor's noise on the first and be too stiff on the second.
     """
-    size = jnp.log1p(jnp.abs(left) / typical_size(left, on)) - 0.6  # 0 in the mean, if Gaussian
+    error = jnp.sqrt(left**2 + NEGLIGIBLE**2) / typical_size(left, on, NEGLIGIBLE)
+    size = jnp.log1p(error) - 0.6  # its mean is 0 if the errors are Gaussian
     count, total = blur(jnp.stack([jnp.float32(on), on * size]), 4)
     # The bound keeps the solves well conditioned among gross errors.
     return jnp.exp(k.patchy * jnp.minimum(total / (count + 1), 1))
